@@ -4,6 +4,7 @@ Each state gives up part of its counts to one shared back-off state, which knows
 each symbol is used. So the arcs that were never seen cost no memory.
 """
 
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -18,10 +19,10 @@ from automata.operators.base import Arcs
 from automata.operators.reach import reachable
 from automata.operators.sparse import joined
 from automata.semirings.floats import NONNEGATIVE, NonNegative
-from learning.merging.frequencies import Frequencies
 
 _PSEUDO_COUNTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _DISCOUNTS = (0.0, 0.2, 0.4, 0.6, 0.8)
+_CHARGE = 3.0  # nats for each state, because the states were chosen on the words that judge them
 
 
 class Smoothing(NamedTuple):
@@ -34,14 +35,13 @@ class Smoothing(NamedTuple):
 class Counts:
     """The arcs that are left after folding, on states numbered from 0, which is the start."""
 
-    def __init__(self, tree: Frequencies, alphabet: Alphabet) -> None:
+    def __init__(self, arcs: Arcs, alphabet: Alphabet) -> None:
         self._alphabet, self._end = alphabet, len(alphabet)
-        live = np.flatnonzero(tree.counts)
-        symbols = tree.symbols[live].astype(np.int64)
-        targets = np.where(symbols < self._end, tree.targets[live], 0)
+        sources, symbols, targets, counts = arcs
+        targets = np.where(symbols < self._end, targets, 0)
         states = np.union1d(targets, [0])
-        sources, targets = (np.searchsorted(states, ends) for ends in (tree.sources[live], targets))
-        self._arcs = Arcs(sources, symbols, targets, tree.counts[live])
+        sources, targets = (np.searchsorted(states, ends) for ends in (sources, targets))
+        self._arcs = Arcs(sources, symbols, targets, counts)
         self._size = len(states)
         self._totals = self._by_state(self._arcs.weights)
         self._units = np.minimum(self._arcs.weights, 1)
@@ -50,6 +50,14 @@ class Counts:
 
     def best_smoothing(self) -> Smoothing:
         """The smoothing under which each symbol is most probable when it is left out."""
+        return self._best[0]
+
+    def merit(self) -> float:
+        """That log-likelihood, less a charge for each state; it ranks automata of one sample."""
+        return self._best[1] - _CHARGE * self._size
+
+    @cached_property
+    def _best(self) -> tuple[Smoothing, float]:
         sources, symbols, _, counts = self._arcs
         others = counts - self._units
         own_units = np.minimum(others, 1)
@@ -61,7 +69,8 @@ class Counts:
             masses = others - discount * own_units + (pseudo_count + discount * units) * shared
             return float((counts * np.log(masses / (totals + pseudo_count))).sum())
 
-        return max(map(Smoothing._make, product(_PSEUDO_COUNTS, _DISCOUNTS)), key=likelihood)
+        best = max(map(Smoothing._make, product(_PSEUDO_COUNTS, _DISCOUNTS)), key=likelihood)
+        return best, likelihood(best)
 
     def smoothed(self, smoothing: Smoothing) -> PFA[NonNegative]:
         """The model in which every word is possible. State 0 is the back-off, if one is needed."""

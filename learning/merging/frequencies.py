@@ -12,6 +12,7 @@ import numpy as np
 
 from automata.arrays import Codes, Flags, Floats, Indices
 from automata.engine.compiling import inlined, inner, lean_kernel
+from automata.operators.base import Arcs
 from learning.merging.distinct import Distinct
 
 _NONE = 0  # no arc has this number
@@ -76,6 +77,32 @@ def prefix_tree(data: Distinct, n_symbols: int) -> tuple[Frequencies, int]:
     return tree, _insert(tree, data.words.following(n_symbols), starts, stops, data.counts)
 
 
+def live_arcs(tree: Frequencies) -> Arcs:
+    """The arcs that are left after folding, with their counts."""
+    live = np.flatnonzero(tree.counts)
+    sources, symbols, targets = (
+        column[live].astype(np.int64) for column in (tree.sources, tree.symbols, tree.targets)
+    )
+    return Arcs(sources, symbols, targets, tree.counts[live])
+
+
+def retraced(tree: Frequencies, data: Distinct, n_symbols: int) -> tuple[Arcs, Indices]:
+    """The arcs that other words take through a folded tree, and the state at each position.
+
+    A symbol for which a state has no arc leads where it does from the start.
+    """
+    words, width = data.words, n_symbols + 1
+    symbols, states = words.following(n_symbols), np.zeros(words.n_positions + 1, np.int64)
+    _walk(tree, symbols, n_symbols, states)
+    amounts = np.repeat(data.counts, words.lengths + 1)
+    amounts[words.end_positions[~data.finished]] = 0
+    keys, firsts, places = np.unique(
+        states[:-1] * width + symbols, return_index=True, return_inverse=True
+    )
+    arcs = Arcs(keys // width, keys % width, states[firsts + 1], np.bincount(places, amounts))
+    return arcs.take(arcs.weights > 0), states[:-1]
+
+
 @inlined
 def _bucket(tree: Frequencies, state: int, symbol: int) -> int:
     return (state + symbol * 2654435761) & (len(tree.buckets) - 1)
@@ -134,6 +161,14 @@ def _insert(
             _count(tree, arc, counts[word])
             state = arc
     return size
+
+
+@lean_kernel
+def _walk(tree: Frequencies, symbols: Codes, end: int, states: Indices) -> None:
+    for position, symbol in enumerate(symbols):
+        if symbol != end:
+            arc = _find(tree, states[position], symbol)
+            states[position + 1] = tree.targets[_find(tree, 0, symbol) if arc == _NONE else arc]
 
 
 @inlined

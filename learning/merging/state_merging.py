@@ -4,23 +4,39 @@
 visited blue state is merged into the red state with the most evidence, among those that pass
 Hoeffding's test at every continuation, or else turns red. The cost is at most the size of the tree
 times the number of red states, and far less when tests fail early.
+
+A few long words pass through each state of their tree too seldom to tell any apart. So states are
+also sought in the tree of their pieces, and kept if the whole words are then more probable.
 """
 
 import heapq
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product, starmap
+from typing import NamedTuple
 
 import numpy as np
 
-from automata.alphabet import Word
+from automata.alphabet import Alphabet, Word
+from automata.arrays import Flags, Indices
 from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_integer, check_number
 from learning.fit import Fit
-from learning.merging.distinct import distinct
+from learning.merging.distinct import Distinct, distinct
 from learning.merging.estimation import Counts, Smoothing
-from learning.merging.frequencies import Frequencies, Test, best_merge, fold, prefix_tree, promote
+from learning.merging.frequencies import (
+    Frequencies,
+    Test,
+    best_merge,
+    fold,
+    live_arcs,
+    prefix_tree,
+    promote,
+    retraced,
+)
+from learning.merging.returns import busiest, pieces_from, telling_contexts
 from learning.progress import report
 from learning.sample import training_sample
 
@@ -28,6 +44,16 @@ _PRIOR_STRENGTH = 2.0
 # Hoeffding's test is blind to rare symbols, and to many small differences that agree. So a merge is
 # also refused when the words are this much less probable with it, in logs.
 _LEAST_EVIDENCE = -4.0
+_FEW_WORDS, _LONG_WORD = 200, 32
+_SPACINGS = (4, 12)  # short pieces show the most near the root, and long ones a long memory
+_MOST_ROUNDS = 4
+
+
+class _Found(NamedTuple):
+    counts: Counts
+    converged: bool
+    states: Indices
+    """The state at each position of the words."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +90,14 @@ class StateMerging:
     def fit(self, words: Iterable[Word]) -> Fit[PFA[NonNegative]]:
         """Learn from a `Sample` or from any iterable of words."""
         sample = training_sample(words)
-        tree, size = prefix_tree(distinct(sample), len(sample.alphabet))
+        data = distinct(sample)
+        tree, size = prefix_tree(data, len(sample.alphabet))
         converged = self._merge(tree, size, len(sample.alphabet)) if self.merge else True
-        counts = Counts(tree, sample.alphabet)
+        counts = Counts(live_arcs(tree), sample.alphabet)
+        if self.merge and len(data.counts) < _FEW_WORDS and data.words.lengths.mean() >= _LONG_WORD:
+            found = self._from_pieces(data, sample.alphabet)
+            if _merit(found) > counts.merit():
+                counts, converged, _ = found
         chosen = counts.best_smoothing() if self.smoothing is None else Smoothing(self.smoothing, 0)
         model = counts.smoothed(chosen) if chosen.pseudo_count else counts.unsmoothed()
         settings = {
@@ -75,6 +106,25 @@ class StateMerging:
             "discount": chosen.discount,
         }
         return Fit(model, "StateMerging", converged, settings=settings)
+
+    def _from_pieces(self, data: Distinct, alphabet: Alphabet) -> _Found:
+        """Cut after a telling context, and then at the states that this finds, while that helps."""
+
+        def attempt(marked: Flags, spacing: int) -> _Found:
+            tree, size = prefix_tree(pieces_from(data, marked, spacing), len(alphabet))
+            converged = self._merge(tree, size, len(alphabet))
+            arcs, states = retraced(tree, data, len(alphabet))
+            return _Found(Counts(arcs, alphabet), converged, states)
+
+        contexts = telling_contexts(data, len(alphabet))
+        best = max((attempt(marked, _SPACINGS[0]) for marked in contexts), key=_merit)
+        for _ in range(_MOST_ROUNDS):
+            cuts = product(busiest(best.states, 2), _SPACINGS)
+            found = max(starmap(attempt, cuts), key=_merit)
+            if _merit(found) <= _merit(best):
+                break
+            best = found
+        return best
 
     def _merge(self, tree: Frequencies, size: int, end: int) -> bool:
         """Fold `tree` until every state is red. False if a merge had to be forced."""
@@ -104,3 +154,7 @@ class StateMerging:
                 forced = True
                 red, _ = best_merge(tree, test._replace(width=math.inf), reds, blue)
             listed = fold(tree, entry, red, frontier)
+
+
+def _merit(found: _Found) -> float:
+    return found.counts.merit()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from automata.alphabet import END
 from automata.errors import InvalidSample, InvalidSetting
-from automata.models.stochastic import PFA
+from automata.models.stochastic import PFA, Process
 from automata.operators.backoff import BackOff
 from automata.semirings.floats import NONNEGATIVE
 from learning.contract import check_learner
@@ -146,3 +146,41 @@ def test_a_long_word_needs_no_recursion():
 def test_refuses_bad_settings(settings):
     with pytest.raises(InvalidSetting):
         StateMerging(**settings)
+
+
+@pytest.mark.parametrize("cycle", ["aab", "baa", "aaaaaaab", "the quick brown fox "])
+def test_one_long_sequence_gives_its_cycle(cycle):
+    model = StateMerging().fit([cycle * 300]).model
+    for end, label in enumerate(cycle):
+        assert model.next_symbol(cycle * 2 + cycle[:end])[label] > 0.97
+    assert model.n_states <= len(cycle) + 1
+
+
+def test_one_long_sequence_gives_a_parity_that_no_ngram_holds():
+    matrices = {"a": [[0.5, 0], [0, 0]], "b": [[0, 0.5], [1, 0]]}
+    words = Process(NONNEGATIVE, [1, 0], matrices).sample(1, length=3000, seed=0)
+    model = StateMerging(smoothing=0).fit(words).model
+    assert model.n_states == 2
+    assert model.next_symbol("a" + "b" * 40)["a"] == pytest.approx(0.5, abs=0.03)
+    assert model.next_symbol("a" + "b" * 41)["b"] > 0.99
+
+
+@pytest.mark.parametrize(("count", "length"), [(1, 30_000), (20, 1500)])
+@pytest.mark.parametrize("n_states", [1, 5])
+def test_a_few_long_sequences_give_their_source(n_states, count, length):
+    target = random_target(n_states, seed=n_states)
+    source = Process(NONNEGATIVE, target.initial, {x: target.matrix(x) / 0.85 for x in "abc"})
+    model = StateMerging().fit(source.sample(count, length=length, seed=0)).model
+    test = Sample(source.sample(1, length=5000, seed=1), finished=False)
+    assert model.n_states <= n_states + 1
+    assert log_loss(model, test) < log_loss(source, test) + 0.005
+
+
+@given(
+    st.lists(st.tuples(st.text("abc", max_size=5), st.integers(0, 60), st.booleans()), max_size=4)
+)
+def test_long_training_words_stay_possible(runs):
+    words = ["abc" * 60, *(text * repeats for text, repeats, _ in runs)]
+    sample = Sample(words, finished=[True, *(ended for *_, ended in runs)])
+    assert np.isfinite(StateMerging().fit(sample).model.log_prob(sample)).all()
+    assert np.isfinite(StateMerging(smoothing=0).fit(words).model.log_prob(words)).all()
