@@ -30,6 +30,7 @@ LEARNERS: dict[str, Learner[Scorer]] = {
     "Spectral": Spectral(),
     "Convex": Convex(),
     "Tensor": Tensor(),
+    "Tensor-unrefined": Tensor(refine=False),
     "EM-from-NNSpectral": EM(init=NNSpectral()),
 }
 _PUBLISHED = {

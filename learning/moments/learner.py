@@ -148,13 +148,16 @@ class MomentLearner(ABC, Generic[M, Raw]):
         finalists = list(self._finalists(subspace, size or min(largest, subspace.signal_rank)))
         raw = finalists[0]
         if len(finalists) > 1 and sample is not None and sample.symbol_counts().any():
-            judge = log_loss if self.criterion == "log_loss" else word_error_rate
             raw = min(
-                finalists, key=lambda own: judge(self._finish(own, subspace, smoothing), sample)
+                finalists,
+                key=lambda own: self._loss(self._finish(own, subspace, smoothing), sample),
             )
         used = {**settings, "n_states": self._n_states(raw), "smoothing": smoothing}
         model = self._finish(raw, subspace, smoothing)
         return Solution(Fit(model, type(self).__name__, True, (), used, trials), raw, subspace)
+
+    def _loss(self, model: Scorer, sample: Sample) -> float:
+        return (log_loss if self.criterion == "log_loss" else word_error_rate)(model, sample)
 
     def _blocks(self, sample: Sample) -> Iterator[tuple[Series, Basis | int]]:
         """The series and bases to try, the usual one first."""

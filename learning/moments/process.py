@@ -1,11 +1,13 @@
 """Spectral learning of a process that never stops: an observable operator model.
 
 Every position of every word is one observation, so one long sequence serves as well as many short
-ones. Costs what `Spectral` costs.
+ones. That count is biased if words end for a reason, such as a closing event. So the words are also
+counted with their ends, which gives the chance of each symbol given that the word goes on, and the
+better model is kept. Costs twice what `Spectral` costs.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,14 +21,16 @@ from learning.moments.hankel import Hankel
 from learning.moments.learner import MomentLearner
 from learning.moments.signed import signed_model, smoothed, usual_state
 from learning.moments.subspace import Linear, Subspace
-from learning.sample import training_sample
+from learning.sample import Sample, training_sample
 
 _FEW_STARTS = 30
+_RARE_ENDS = 1000  # symbols a word, past which the ends cannot bias the count much
+_CLEARLY = 0.005  # the loss, for each symbol, that the ends must save to be believed
 
 
 @dataclass(frozen=True)
 class SpectralProcess(MomentLearner[Clipped, Linear]):
-    """Learns a distribution over each length. Where the words end is ignored.
+    """Learns a distribution over each length. The model never ends a word.
 
     The model scores, predicts and samples, and its own `model` is the signed automaton. It starts
     as the words do or, if they are few, in the stationary state. The settings are those of
@@ -53,7 +57,19 @@ class SpectralProcess(MomentLearner[Clipped, Linear]):
         sample = training_sample(words)
         if not sample.symbol_counts().any():
             raise InvalidSample("a process cannot be learnt from words that hold no symbols")
-        return self._learn(sample.take(np.flatnonzero(sample.encoded.lengths))).fit
+        sample = sample.take(np.flatnonzero(sample.encoded.lengths))
+        fit = self._learn(sample).fit
+        if sample.symbol_counts().sum() > _RARE_ENDS * sample.total_weight:
+            return fit
+        twin = _EndingProcess(**{**vars(self), "series": "context"})
+        ending = twin._learn(Sample(sample, finished=True)).fit
+        if fit.trials and ending.trials:
+            losses = [min(trial.loss for trial in own.trials) for own in (fit, ending)]
+        else:
+            losses = [self._loss(own.model, sample) for own in (fit, ending)]
+        if losses[1] > losses[0] - _CLEARLY:
+            return fit
+        return replace(ending, learner=fit.learner, settings={**ending.settings, "stopping": True})
 
     def _solve(self, subspace: Subspace, size: int) -> Linear:
         return subspace.automaton(size)
@@ -67,3 +83,9 @@ class SpectralProcess(MomentLearner[Clipped, Linear]):
 
     def _n_states(self, raw: Linear) -> int:
         return len(raw.initial)
+
+
+class _EndingProcess(SpectralProcess):
+    """Counts the end as an outcome, and then leaves it out of each next-symbol distribution."""
+
+    _stops = True

@@ -8,7 +8,7 @@ keeps its states, and its negative weights are dropped. `imitated` then improves
 Costs the alphabet times the states cubed.
 """
 
-from typing import overload
+from typing import cast, overload
 
 import numpy as np
 from scipy.optimize import nnls
@@ -64,7 +64,7 @@ def to_pfa_approximately(
     signed, share = is_signed(parts_of(real)), max(smoothing, LEAST_SMOOTHING)
     with one_blas_thread():
         if isinstance(real.operators, Factored) and size == real.n_states:
-            found = _factored_start(real, real.operators, signed=signed)
+            found = factored_start(real, signed=signed)
         else:
             found = _dense_start(real, size, signed=signed)
         if signed or size != real.n_states:
@@ -195,7 +195,9 @@ def _dense_start(model: MA[Real], size: int, *, signed: bool) -> Parameters:
     return Parameters(initial, outcome_rows(matrices, final), None)
 
 
-def _factored_start(model: MA[Real], operators: Factored, *, signed: bool) -> Parameters:
+def factored_start(model: MA[Real], *, signed: bool) -> Parameters:
+    """The probabilities that are left when a factored model loses its negative weights."""
+    operators = cast(Factored, model.operators)
     total = operators.summed().matrix(0)
     if signed:
         onward = masses(Linear(model.initial, total[None], model.final))[1]

@@ -9,7 +9,7 @@ entries for n states.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from typing import NamedTuple
 
@@ -23,12 +23,16 @@ from automata.limits import check_cells
 from automata.models.fma import FMA
 from automata.operators.factored import Factored
 from automata.semirings.floats import REAL, Real
+from automata.settings import check_choice
 from learning.fit import Fit
+from learning.metrics import log_loss
+from learning.moments.blas import one_blas_thread
 from learning.moments.hankel import Hankel
 from learning.moments.learner import MomentLearner
+from learning.moments.refining import refined, spectral_guide, unigram
 from learning.moments.signed import signed_ends, usual_state
 from learning.moments.subspace import Subspace
-from learning.sample import training_sample
+from learning.sample import Sample, training_sample
 from learning.selection import sizes_up_to
 
 _STARTS = 16
@@ -38,6 +42,8 @@ _SMALL_ERROR = 0.05
 _EMPHASIS = 5.0
 _MOST_STATES = 38
 _ILL_CONDITIONED = 1e9
+_GUIDE_STATES = 64
+_MISFIT = 0.01  # the share of the loss by which a source has to miss being factored
 
 
 class Factors(NamedTuple):
@@ -57,9 +63,20 @@ class Tensor(MomentLearner[FMA[Real], Factors]):
 
     The settings are those of `MomentLearner`, except that an `n_states` above what the alphabet or
     the data allow is refused.
+
+    Attributes:
+        refine: Whether to turn to a model without negative weights, fitted by likelihood, where
+            the source does not factor. `fit.settings["refined"]` says if that happened. False
+            gives the method of moments alone, which can then be worse than a unigram model.
     """
 
+    refine: bool = field(default=True, kw_only=True)
+
     _erratic = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("refine", self.refine, (True, False))
 
     def fit(self, words: Iterable[Word] | Hankel, /) -> Fit[FMA[Real]]:
         """Learn from a `Sample`, from any iterable of words, or from a `Hankel` block."""
@@ -69,8 +86,30 @@ class Tensor(MomentLearner[FMA[Real], Factors]):
                 f"the tensor method finds no more states than labels: n_states is "
                 f"{self.n_states}, but the alphabet has {len(source.alphabet)}"
             )
-        fit, raw, _ = self._learn(source)
-        return replace(fit, converged=raw.converged)
+        fit, raw, subspace = self._learn(source)
+        model = fit.model
+        if self.refine and isinstance(source, Sample) and source.symbol_counts().any():
+            with one_blas_thread():
+                model = self._best_for(source, model, subspace.hankel)
+        used = {**fit.settings, "n_states": model.n_states, "refined": model is not fit.model}
+        if model is not fit.model:
+            used["smoothing"] = self._smoothing(subspace.hankel)
+        return replace(fit, model=model, converged=raw.converged, settings=used)
+
+    def _best_for(self, sample: Sample, model: FMA[Real], hankel: Hankel) -> FMA[Real]:
+        """`model`, unless its refinement or a unigram model predicts `sample` better."""
+        n_symbols, smoothing = len(hankel.alphabet), self._smoothing(hankel)
+        wide = self._decompose(hankel, min(_GUIDE_STATES, super()._most_states(n_symbols)))
+        rank = max(wide.signal_rank, model.n_states)
+        guide, loss = spectral_guide(wide, rank), log_loss(model, sample)
+        rivals = [unigram(sample, hankel)]
+        if loss > (1 + _MISFIT) * log_loss(guide, sample):
+            starts = [model]
+            size = min(rank, self._most_states(n_symbols))
+            if self.n_states is None and size > model.n_states:
+                starts.append(self._finish(self._solve(wide, size), wide, smoothing))
+            rivals += [refined(start, guide, smoothing) for start in starts]
+        return min([model, *rivals], key=lambda own: self._loss(own, sample))
 
     def _most_states(self, n_symbols: int) -> int:
         return max(1, min(n_symbols, _MOST_STATES, super()._most_states(n_symbols)))

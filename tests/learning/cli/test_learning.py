@@ -32,7 +32,6 @@ def test_the_default_learner_finds_the_process_behind_the_example(run):
 
 
 def test_the_process_learner_learns_words_that_are_cut_from_a_process(run):
-    # The example's words end where they log out, which no process does.
     words = "".join(" ".join(("abc" * 10)[:length]) + "\n" for length in range(10, 30))
     report = run("learn - -o model.json --learner spectral-process --states 3 --json", words).json
     assert report["n_states"] == load("model.json").n_states == 3
@@ -40,8 +39,8 @@ def test_the_process_learner_learns_words_that_are_cut_from_a_process(run):
     assert rows[0]["log_prob"] > -2 > -10 > rows[1]["log_prob"]
 
 
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "spectral-process"])
-def test_every_learner_of_whole_words_saves_a_model_that_scores(run, learner):
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_saves_a_model_that_scores(run, learner):
     size = "" if learner in ("merging", "ngram") else "--states 3"
     report = run(f"learn words.txt -o model.json --learner {learner} {size} --seed 0 --json").json
     assert report["n_states"] == load("model.json").n_states

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 
 from automata import END, AutomataError, Process
-from learning import Spectral, SpectralProcess, estimate_hankel, log_loss, to_process_approximately
-from tests.support.sources import hmm
+from learning import (
+    Sample,
+    Spectral,
+    SpectralProcess,
+    estimate_hankel,
+    log_loss,
+    to_process_approximately,
+)
+from tests.support.sources import deterministic, drawn, hmm
 
 
 @pytest.mark.parametrize(("count", "length"), [(1, 40_000), (5000, 8)])
@@ -55,3 +62,33 @@ def test_a_block_serves_only_the_kind_of_learner_that_it_was_counted_for():
         Spectral(3).fit(endless)
     with pytest.raises(AutomataError, match="stopping=False"):
         SpectralProcess(3).fit(estimate_hankel(words))
+
+
+@pytest.mark.parametrize("finished", [True, False])
+@pytest.mark.parametrize("size", [None, 3, 5])
+def test_a_closing_event_is_predicted_as_often_as_it_comes(size, finished):
+    reads = np.random.default_rng(0).geometric(0.3, 1000) - 1
+    words = Sample(["o" + "r" * count + "c" for count in reads], finished=finished)
+    fit = SpectralProcess(size).fit(words)
+    assert (fit.learner, fit.settings["stopping"]) == ("SpectralProcess", True)
+    assert fit.model.next_symbol("")["o"] > 0.98
+    assert fit.model.next_symbol("orr") == pytest.approx({"o": 0, "r": 0.7, "c": 0.3}, abs=0.03)
+    if size == 3:
+        projected = to_process_approximately(fit.model)
+        assert projected.next_symbol("orr")["c"] == pytest.approx(0.3, abs=0.05)
+
+
+def test_words_that_end_give_each_symbols_chance_given_that_they_go_on():
+    model = SpectralProcess().fit(drawn(deterministic, 20_000)).model
+    for prefix in ("", "a", "aa", "ba"):
+        true = deterministic().next_symbol(prefix)
+        assert model.next_symbol(prefix)["a"] == pytest.approx(
+            true["a"] / (1 - true[END]), abs=0.02
+        )
+
+
+@pytest.mark.parametrize("size", [None, 1, 2, 3, 5])
+@pytest.mark.parametrize("words", [["abcdef"] * 50, ["ab", "cd"] * 50])
+def test_words_that_end_for_a_reason_are_no_worse_than_guessing(words, size):
+    model = SpectralProcess(size).fit(words).model
+    assert log_loss(model, words) < np.log(len(model.alphabet)) + 0.01

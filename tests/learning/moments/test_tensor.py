@@ -1,9 +1,11 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
-from automata import FMA, InvalidSetting, StoppingHMM
+from automata import END, FMA, NONNEGATIVE, PFA, InvalidSetting, StoppingHMM
 from benchmarks.targets import Target
-from learning import Tensor, estimate_hankel, log_loss, model_hankel, to_pfa_approximately
+from learning import EM, Tensor, estimate_hankel, log_loss, model_hankel, to_pfa_approximately
 from learning.moments.tensor import power_method
 from tests.support.sources import drawn, stopping_hmm, words_up_to
 
@@ -37,7 +39,9 @@ def test_a_models_block_gives_back_its_own_parameters():
 
 
 def test_a_sample_gives_about_the_sources_parameters():
-    learnt = to_pfa_approximately(Tensor(3).fit(drawn(stopping_hmm, 20_000)).model)
+    fit = Tensor(3).fit(drawn(stopping_hmm, 20_000))
+    learnt = to_pfa_approximately(fit.model)
+    assert not fit.settings["refined"]
     assert parameter_gap(learnt, stopping_hmm()) < 0.06
 
 
@@ -54,5 +58,35 @@ def test_more_states_than_the_data_hold_are_refused():
 def test_a_source_that_does_not_factor_is_fitted_better_than_by_plain_least_squares():
     source = Target("deterministic", 11, n_words=5000)
     # With no words to compare its candidates on, the learner returns the plain fit.
-    plain, chosen = (Tensor(13).fit(own) for own in (estimate_hankel(source.train), source.train))
+    plain, chosen = (
+        Tensor(13, refine=False).fit(own) for own in (estimate_hankel(source.train), source.train)
+    )
     assert log_loss(chosen.model, source.test) < log_loss(plain.model, source.test) - 0.02
+
+
+@pytest.mark.parametrize("seed", [0, 2, 13])  # moments alone are worse than that on the last
+@pytest.mark.parametrize("size", [None, 2, 3])
+def test_no_source_is_fitted_worse_than_by_a_unigram_model(size, seed):
+    words = sparse_deterministic(seed).sample(1500, seed=0)
+    counts = np.array(list(Counter(x for word in words for x in (*word, END)).values()))
+    entropy = -(counts @ np.log(counts / counts.sum())) / counts.sum()
+    assert log_loss(Tensor(size).fit(words).model, words) < entropy + 1e-3
+
+
+def test_a_source_that_does_not_factor_is_fitted_about_as_well_as_by_em():
+    words = sparse_deterministic(2).sample(1500, seed=0)
+    plain, fit = (Tensor(3, refine=refine).fit(words) for refine in (False, True))
+    best = log_loss(EM(3, family=StoppingHMM).fit(words).model, words)
+    assert (plain.settings["refined"], fit.settings["refined"]) == (False, True)
+    assert log_loss(fit.model, words) < best + 0.02 < log_loss(plain.model, words)
+
+
+def sparse_deterministic(seed, size=6):
+    """More states than labels, each of which emits two of the three."""
+    random = np.random.default_rng(seed)
+    shares = random.permuted(np.tile([0, 0.15, 0.75], (size, 1)), axis=1)
+    moves = {
+        label: np.eye(size)[random.permutation(size)] * shares[:, [i]]
+        for i, label in enumerate("abc")
+    }
+    return PFA(NONNEGATIVE, np.eye(size)[0], np.full(size, 0.1), moves)
