@@ -26,7 +26,7 @@ def log_loss(model: Scorer, words: Iterable[Word], *, unknown: OnUnknown = "rais
     """The mean of -log P for each symbol, in nats. The end of a word counts, if the model stops."""
     scorer, sample = distribution(model), as_sample(words)
     logs = scorer.log_prob(sample, unknown=unknown)
-    return -weighted_total(logs, sample.weights) / _events(scorer, sample)
+    return 0.0 - weighted_total(logs, sample.weights) / _events(scorer, sample)  # never -0.0
 
 
 def perplexity(

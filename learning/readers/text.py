@@ -95,7 +95,7 @@ class Text:
     def _read(self, stream: IO[str], size: int) -> str:
         try:
             start, rest = stream.read(size), stream.readline(MAX_WORD_LENGTH + 1)
-        except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        except (OSError, EOFError, zlib.error, ValueError) as error:
             raise FormatError(f"cannot read {self.name}: {error}") from error
         check_limit(len(rest), MAX_WORD_LENGTH, f"characters on a line of {self.name}")
         return start + rest
@@ -120,9 +120,11 @@ def quoted(value: object) -> str:
 @contextmanager
 def opened(source: Source, encoding: str = "utf-8", block: int = BLOCK) -> Iterator[Text]:
     """The text of a path, of an open file, or of standard input for "-"."""
+    if not isinstance(encoding, str):
+        raise InvalidSetting(f'encoding must be a name such as "utf-8", not {quoted(encoding)}')
     with ExitStack() as stack:
         name, stream = _stream(source, stack)
-        if not isinstance(stream.read(0), str):
+        if not isinstance(_nothing_from(stream, name), str):
             stream = _decoded(cast(IO[bytes], stream), encoding, stack)
         yield Text(name, cast(IO[str], stream), block)
 
@@ -145,6 +147,16 @@ def _stream(source: Source, stack: ExitStack) -> tuple[str, IO[str] | IO[bytes]]
         raise FormatError(f"cannot read {source}: {getattr(error, 'strerror', error)}") from error
 
 
+def _nothing_from(stream: IO[str] | IO[bytes], name: str) -> str | bytes:
+    """An empty read, which shows whether the stream can be read, and whether it gives text."""
+    try:
+        return stream.read(0)
+    except io.UnsupportedOperation as error:
+        raise FormatError(f"cannot read {name}: it is not open for reading") from error
+    except (OSError, ValueError) as error:
+        raise FormatError(f"cannot read {name}: {error}") from error
+
+
 def _decoded(stream: IO[bytes], encoding: str, stack: ExitStack) -> IO[str]:
     if not isinstance(stream, io.BufferedReader):
         stream = io.BufferedReader(cast(io.RawIOBase, stream))
@@ -153,7 +165,7 @@ def _decoded(stream: IO[bytes], encoding: str, stack: ExitStack) -> IO[str]:
         stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
     try:
         decoded = io.TextIOWrapper(stream, encoding, "surrogateescape")
-    except LookupError as error:
+    except (LookupError, ValueError) as error:
         raise InvalidSetting(f"there is no text encoding called {encoding!r}") from error
     stack.callback(decoded.detach)  # a caller's stream stays open
     return decoded

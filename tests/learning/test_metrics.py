@@ -63,3 +63,7 @@ def test_nothing_to_score_is_refused():
 def test_a_bad_target_is_named():
     with pytest.raises(InvalidSample, match="2 words, but target"):
         perplexity(MODEL, ["a", "aa"], target=[1])
+
+
+def test_a_certain_word_has_a_loss_of_plain_zero():
+    assert str(log_loss(PFA(NONNEGATIVE, [1], [1], {"a": [[0]]}), [""])) == "0.0"

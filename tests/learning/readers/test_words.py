@@ -398,3 +398,22 @@ def test_an_endless_stream_is_read_in_constant_memory():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2 * n_words
+
+
+@pytest.mark.parametrize("kind", ["t", "b"])
+def test_a_file_that_is_closed_or_for_writing_is_refused(tmp_path, kind):
+    with (
+        open(tmp_path / "out", "w" + kind) as file,
+        pytest.raises(FormatError, match="out: it is not open for reading"),
+    ):
+        read_sample(file)
+    with open(tmp_path / "out", "r" + kind) as file:
+        pass
+    with pytest.raises(FormatError, match=r"out: .*closed file"):
+        read_sample(file)
+
+
+@pytest.mark.parametrize("encoding", [None, 8, b"utf-8", "utf\0", "hex", "nothing"])
+def test_an_encoding_that_is_not_one_is_refused(encoding):
+    with pytest.raises(InvalidSetting, match="encoding"):
+        read_sample(io.BytesIO(b"a b\n"), encoding=encoding)
