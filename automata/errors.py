@@ -37,7 +37,7 @@ class FormatError(AutomataError):
     """A file cannot be read or written, or its format cannot hold the model."""
 
 
-class MissingExtra(AutomataError):
+class MissingExtra(AutomataError, ImportError):
     """An optional dependency is not installed."""
 
 

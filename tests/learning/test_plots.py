@@ -65,5 +65,6 @@ def test_what_cannot_be_plotted_is_named(monkeypatch):
         with pytest.raises(InvalidSetting, match=message):
             call()
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    assert issubclass(MissingExtra, ImportError)
     with pytest.raises(MissingExtra, match=r"\[plot\]"):
         plot_posterior(H, [0])
