@@ -8,10 +8,9 @@ from automata.algebra.expectations import expected_length
 from automata.algebra.properties import is_deterministic, is_stochastic
 from automata.errors import AutomataError
 from automata.models.ma import MA
-from automata.models.stochastic import Process
 from automata.semirings.base import AnySemiring
 from learning.cli.console import ESCAPES, note
-from learning.cli.inputs import read_model
+from learning.cli.inputs import automaton_of, never_stops, read_saved
 from learning.cli.output import write_json
 
 _LISTED = 20  # labels
@@ -19,7 +18,8 @@ _LISTED = 20  # labels
 
 def info(options: Namespace) -> None:
     """Write what a model is, a fact a line."""
-    facts = _facts(read_model(options))
+    saved = read_saved(options)
+    facts = _facts(automaton_of(saved), endless=never_stops(saved))
     if options.json:
         write_json(facts)
         return
@@ -29,7 +29,7 @@ def info(options: Namespace) -> None:
             print(f"{title + ':':<17}{_shown(value).translate(ESCAPES)}")
 
 
-def _facts(model: MA[AnySemiring]) -> dict[str, object]:
+def _facts(model: MA[AnySemiring], *, endless: bool) -> dict[str, object]:
     facts: dict[str, object] = {
         "class": type(model).__name__,
         "semiring": str(model.semiring),
@@ -37,12 +37,13 @@ def _facts(model: MA[AnySemiring]) -> dict[str, object]:
         "labels": len(model.alphabet),
         "alphabet": model.alphabet,
         "stochastic": is_stochastic(model),
+        "process": endless,
         **dict.fromkeys(("deterministic", "converges", "spectral_radius", "total", "condition")),
         "expected_length": None,
     }
     try:
         facts["deterministic"] = is_deterministic(model)
-        if not isinstance(model, Process):
+        if not endless:
             facts |= vars(convergence(model))
     except AutomataError as error:
         note(f"Some facts are left out: {error}")

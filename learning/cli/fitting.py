@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import suppress
+from pathlib import PurePath
 from typing import TYPE_CHECKING, cast
 
 from automata.errors import InvalidSetting, LimitExceeded
@@ -20,6 +21,7 @@ from learning.sample import Sample
 if TYPE_CHECKING:
     from learning.em.online import OnlineEM
 
+_PICTURES = (".svg", ".png", ".pdf", ".dot")
 _SHOWN = 3  # likeliest words
 _SEARCHED = 300  # prefixes; a summary is not worth a wait
 
@@ -27,6 +29,10 @@ _SEARCHED = 300  # prefixes; a summary is not worth a wait
 def learn(options: Namespace) -> None:
     """Learn a model, save it, and say what was learnt."""
     check_writable(options.output, options.words, options.checkpoint)
+    if PurePath(options.output).suffix.lower() in _PICTURES:
+        raise InvalidSetting(
+            f"cannot write {options.output}: save the model as JSON, then use automata draw"
+        )
     learner = choose_learner(options)
     # Counting labels, and batch passes, each need the words twice.
     streams = options.learner == "online-em" and not (

@@ -8,6 +8,7 @@ from typing import cast
 from automata.errors import AutomataError, FormatError, InvalidSetting
 from automata.formats.io import save
 from automata.formats.weights import NAMED_SEMIRINGS
+from automata.models.clipped import Clipped
 from automata.models.ma import MA
 from automata.operators.blocks import Blocks
 from automata.semirings.base import AnyField, AnySemiring
@@ -15,7 +16,14 @@ from automata.semirings.exact import NATURAL, RATIONAL
 from automata.semirings.floats import LOG, NONNEGATIVE, REAL
 from learning.cli.advice import WRITING, as_options
 from learning.cli.console import counted, note
-from learning.cli.inputs import check_writable, listed, read_either, read_model, read_saved
+from learning.cli.inputs import (
+    automaton_of,
+    check_writable,
+    listed,
+    read_either,
+    read_model,
+    read_saved,
+)
 from learning.cli.output import spelt, write_json
 from learning.readers.batches import matcher
 
@@ -59,14 +67,20 @@ def convert(options: Namespace) -> None:
 def minimise(options: Namespace) -> None:
     """Save the smallest equivalent model."""
     from automata.algebra import minimisation
+    from automata.algebra.distribution import clip
 
     check_writable(options.output, options.symbols)
-    model = read_model(options)
+    saved = read_saved(options)
+    model = automaton_of(saved)
     field = _FIELDS.get(model.semiring)
     smallest = minimisation.minimise(cast(MA[AnyField], model.over(field) if field else model))
     shrunk = smallest.n_states < model.n_states
     # A model that is minimal already keeps its class and semiring.
-    save(smallest if shrunk else model, options.output)
+    if shrunk and isinstance(saved, Clipped):
+        saved = clip(smallest, stopping=saved.stops, floor=saved.floor)
+    elif shrunk:
+        saved = smallest
+    save(saved, options.output)
     change = f"the minimal one has {smallest.n_states:,}" if shrunk else "is minimal already"
     note(f"The model has {counted(model.n_states, 'state')}, and {change}.")
     note(f"Saved the model to {options.output}.")

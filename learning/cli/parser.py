@@ -68,12 +68,13 @@ def _build() -> Parser:
         summary, details, examples = help_texts.COMMANDS[name]
         command = commands.add_parser(
             name,
+            aliases=["minimize"] if name == "minimise" else [],
             help=summary,
             description=details,
             epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
             **layout,
         )
-        command.set_defaults(module=module)
+        command.set_defaults(module=module, command=name)
         add_arguments(command)
         command.add_argument("--json", action="store_true", help="write the result as JSON")
         command.add_argument("-q", "--quiet", action="store_true", help="no progress or summaries")

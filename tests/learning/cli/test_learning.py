@@ -95,7 +95,9 @@ def test_a_bad_option_is_refused_and_the_output_kept(run, options, message):
     assert Path("coin.json").read_bytes() == before
 
 
-@pytest.mark.parametrize("output", ["missing/model.json", ".", "''", "words.txt", "x" * 300])
+@pytest.mark.parametrize(
+    "output", ["missing/model.json", ".", "''", "words.txt", "x" * 300, "m.svg"]
+)
 def test_an_unwritable_output_is_found_before_any_work(run, output):
     error = run(f"learn words.txt -o {output}", status=2).err
     assert error.startswith("automata: error: cannot write")

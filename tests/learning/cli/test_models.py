@@ -1,11 +1,25 @@
 """`info`, `convert`, `minimise`, `equivalent` and `draw`."""
 
+import math
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 
-from automata import FMA, MA, NONNEGATIVE, PFA, RATIONAL, REAL, TROPICAL, load, mixture, save
+from automata import (
+    FMA,
+    HMM,
+    MA,
+    NONNEGATIVE,
+    PFA,
+    RATIONAL,
+    REAL,
+    TROPICAL,
+    clip,
+    load,
+    mixture,
+    save,
+)
 
 
 def test_info_gives_the_facts_of_a_model(run):
@@ -104,3 +118,23 @@ def test_drawing_a_mixture_points_to_the_single_model(run):
     save(mixture([load("coin.json")] * 2, [0.5, 0.5]), "mixed.json")
     assert "--no-average" in run("draw mixed.json").err
     assert "--no-average" not in run("draw coin.json").err
+
+
+@pytest.mark.parametrize("kind", ["floats", "exact", "clipped"])
+def test_a_minimised_process_still_scores_as_one(run, kind):
+    half, third = Fraction(1, 2), Fraction(1, 3)
+    twice = HMM(RATIONAL, [1, 0], [[half] * 2] * 2, {"a": [third] * 2, "b": [2 * third] * 2})
+    models = {"exact": twice, "floats": twice.over(REAL), "clipped": clip(twice, stopping=False)}
+    save(models[kind], "twice.json")
+    assert run("minimize twice.json -o small.json --json").json["n_states"] == 1
+    [row] = run("score small.json - --json", "ab\n").json
+    assert row["log_prob"] == pytest.approx(math.log(2 / 9))
+    facts = run("info small.json --json").json
+    assert (facts["process"], facts["total"]) == (True, None)
+    assert not run("info coin.json --json").json["process"]
+
+
+def test_a_clipped_model_that_is_minimal_is_saved_as_it_was(run):
+    save(clip(load("coin.json"), stopping=False, floor=0.01), "process.json")
+    run("minimise process.json -o same.json")
+    assert Path("same.json").read_text() == Path("process.json").read_text()
