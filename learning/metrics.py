@@ -98,6 +98,12 @@ def ndcg(
     ]
     if not 0 < len(given) <= len(targets):
         raise InvalidSample(f"there are {len(given)} prefixes but {len(targets)} targets")
+    for index, target in enumerate(targets):
+        if isinstance(target, Mapping) or len(target) != 2 or not target[0] > 0:
+            raise InvalidSample(
+                f"the target at index {index} must be a pair: the best possible gain, which is "
+                "positive, and a mapping from labels to probabilities"
+            )
     outcomes, total = scorer.outcomes, 0.0
     for first in range(0, len(given), 1024):
         rankings = np.argsort(

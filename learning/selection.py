@@ -10,13 +10,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from automata.algebra.distribution import distribution
+from automata.alphabet import Word
 from automata.arrays import Floats
 from automata.errors import Divergent, InvalidSample
-from automata.settings import check_choice
+from automata.settings import check_choice, check_integer
 from learning.fit import Trial
 from learning.metrics import Scorer, weighted_total, word_error_rate
 from learning.progress import report
-from learning.sample import Sample
+from learning.sample import Sample, as_sample
 
 Criterion: TypeAlias = Literal["log_loss", "word_error_rate"]
 Settings: TypeAlias = Mapping[str, object]
@@ -37,12 +38,14 @@ class Split(NamedTuple):
     """True when `train` holds the beginnings of the held-out words; only the rest is judged."""
 
 
-def split(sample: Sample, seed: int = 0) -> Split:
+def split(sample: Iterable[Word], seed: int = 0) -> Split:
     """Three quarters of `sample` to fit and a quarter to judge by, both over its alphabet.
 
     A few long words are each cut in time. Weights that are counts, or shares of a total, stand for
     repeats, which may fall on both sides. A single short word has to serve on both.
     """
+    check_integer("seed", seed, minimum=0)
+    sample = as_sample(sample)
     present = np.flatnonzero(sample.weights > 0)
     weights, lengths = sample.weights[present], sample.encoded.lengths[present]
     random = np.random.default_rng(seed)
@@ -81,7 +84,9 @@ def _held_repeats(weights: Floats, random: np.random.Generator) -> Floats:
 class Selection:
     """Judges candidates on held-out words and remembers how each did."""
 
-    def __init__(self, sample: Sample, criterion: Criterion = "log_loss", seed: int = 0) -> None:
+    def __init__(
+        self, sample: Iterable[Word], criterion: Criterion = "log_loss", seed: int = 0
+    ) -> None:
         check_choice("criterion", criterion, CRITERIA)
         self.criterion = criterion
         self.train, self.held_out, self._in_time = split(sample, seed)

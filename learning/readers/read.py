@@ -75,6 +75,7 @@ def read_sample(
         >>> list(read_sample(log, case="visit", symbol="page"))
         [('home', 'cart'), ('home',)]
     """
+    check_choice("finished", finished, (True, False))
     columns = Columns(case, symbol, order, dates)
     known = None if alphabet is None else Alphabet(alphabet)
     if lengths is not None or isinstance(source, np.ndarray):

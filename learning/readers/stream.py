@@ -6,6 +6,7 @@ import numpy as np
 
 from automata.alphabet import Alphabet, Label
 from automata.engine.words import Words
+from automata.settings import check_choice
 from learning.readers.batches import Batch, matcher, to_sample
 from learning.readers.events import Columns
 from learning.readers.read import read_batches
@@ -32,6 +33,7 @@ def stream_samples(
     Each sample's alphabet holds the labels that occur in it, and the first also those that a header
     declares. A fault is raised when it is reached. An event log comes as one sample.
     """
+    check_choice("finished", finished, (True, False))
     known = None if alphabet is None else Alphabet(alphabet)
     match = None if known is None else matcher(known)
     with opened(source, encoding, _BLOCK) as text:

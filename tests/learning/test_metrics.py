@@ -67,3 +67,9 @@ def test_a_bad_target_is_named():
 
 def test_a_certain_word_has_a_loss_of_plain_zero():
     assert str(log_loss(PFA(NONNEGATIVE, [1], [1], {"a": [[0]]}), [""])) == "0.0"
+
+
+@pytest.mark.parametrize("target", [{"a": 1}, {"a": 0.5, "b": 0.5}, (0, {"a": 1})])
+def test_a_target_without_its_ideal_gain_is_refused(target):
+    with pytest.raises(InvalidSample, match="target at index 0"):
+        ndcg(PFA(NONNEGATIVE, [1], [0.5], {"a": [[0.5]]}), ["a"], [target])

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from automata import HMM, NONNEGATIVE, PFA
+from automata import HMM, NONNEGATIVE, PFA, InvalidSetting
 from learning import Sample, Selection, split
 from learning.selection import sizes_up_to
 
@@ -54,3 +54,12 @@ def test_selecting_by_word_error_rate():
 
 def test_sizes_grow_to_the_largest():
     assert list(sizes_up_to(10)) == [1, 2, 3, 4, 6, 9, 10]
+
+
+def test_plain_words_are_split_and_a_share_is_not_taken_for_a_seed():
+    words = ["ab", "b", "a", "aa"]
+    train, held_out, _ = split(iter(words))
+    assert sorted([*train, *held_out]) == sorted(map(tuple, words))
+    assert list(Selection(words).held_out) == list(held_out)
+    with pytest.raises(InvalidSetting, match="seed"):
+        split(words, 0.2)

@@ -417,3 +417,8 @@ def test_a_file_that_is_closed_or_for_writing_is_refused(tmp_path, kind):
 def test_an_encoding_that_is_not_one_is_refused(encoding):
     with pytest.raises(InvalidSetting, match="encoding"):
         read_sample(io.BytesIO(b"a b\n"), encoding=encoding)
+
+
+def test_finished_is_not_taken_for_true_when_it_is_text():
+    with pytest.raises(InvalidSetting, match="finished"):
+        read_sample(io.StringIO("a b\n"), finished="no")
