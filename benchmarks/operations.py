@@ -1,7 +1,9 @@
 """Every call of a stochastic model, on inputs of many shapes, beside plain NumPy.
 
-For each: the time at the usual size; how many times as long ten times the words take; the peak
-memory at that size; and the baseline's time over ours, for a single word and at the usual size.
+For each: the time at the usual size; how many times as long ten times the words take; the same for
+NumPy to fill as much memory as a large result has, since the system charges for a large block's
+pages at every call; the peak memory at the larger size; and the baseline's time over ours, for a
+single word and at the usual size.
 """
 
 import tracemalloc
@@ -25,6 +27,7 @@ from learning.sample import Sample
 
 _CALLS = ("log_prob", "weights", "surprisal", "next_symbols", "viterbi", "posteriors")
 _LONGEST = 25_000
+_LARGE_RESULT = 3_000_000  # bytes
 _BASELINE_SYMBOLS = 2000  # its time is linear, so it is scaled up from this many
 
 
@@ -75,6 +78,16 @@ def traced_megabytes(job: Callable[[], object]) -> float:
     return peak / 1e6
 
 
+def memory_growth(result: object) -> float | str:
+    """The growth of allocating and filling the bytes of `result`; nothing if they are few."""
+    arrays = result if isinstance(result, list) else [result]
+    size = sum(own.nbytes for own in arrays if isinstance(own, np.ndarray))
+    if size < _LARGE_RESULT:
+        return ""
+    usual, larger = (seconds(partial(np.ones, times * size, np.uint8)) for times in (1, 10))
+    return larger / usual
+
+
 def time_calls(name: str, model: Stochastic[AnySemiring], count: int) -> None:
     """Print the rows of one shape."""
     timed = partial(seconds, budget=0.2)
@@ -87,14 +100,16 @@ def time_calls(name: str, model: Stochastic[AnySemiring], count: int) -> None:
     one = [next(word for word in usual if len(word) >= 10)[:10]]
     for call in _CALLS:
         ours, theirs = getattr(model, call), getattr(plain, call)
-        ours(usual)
+        result = ours(usual)
         baseline = timed(partial(theirs, few)) * symbols / sum(map(len, few))
         listed = timed(partial(ours, usual))
         row(
             name,
             call,
             1000 * listed,
-            timed(partial(ours, many)) / listed,
+            # A virtual machine can take several calls to get its pages from the host.
+            seconds(partial(ours, many), budget=1.0) / listed,
+            memory_growth(result),
             traced_megabytes(partial(ours, many)),
             timed(partial(theirs, one), repeats=50) / timed(partial(ours, one), repeats=50),
             baseline / listed,
@@ -108,6 +123,7 @@ def time_calls(name: str, model: Stochastic[AnySemiring], count: int) -> None:
         "sample",
         1000 * timed(drawn),
         timed(more) / timed(drawn),
+        "",
         traced_megabytes(more),
         *[""] * 3,
     )
@@ -115,7 +131,8 @@ def time_calls(name: str, model: Stochastic[AnySemiring], count: int) -> None:
 
 def main() -> None:
     parser(__doc__, data=False).parse_args()
-    header("Shape", "Call", "ms", "Growth at 10x", "MB at 10x", "One word", "Lists", "Sample")
+    growth = "Growth at 10x", "Of its memory alone", "MB at 10x"
+    header("Shape", "Call", "ms", *growth, "One word", "Lists", "Sample")
     for shape in shapes():
         time_calls(*shape)
 

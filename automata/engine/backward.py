@@ -1,4 +1,4 @@
-"""The backward pass over a trie, which gives expected counts and posteriors.
+"""The backward pass over a trie, which gives expected counts.
 
 Costs two more matrix products a node than the forward pass. A slice of several bands runs forward
 once more, band by band, in place of storing every vector.
@@ -49,11 +49,10 @@ class Backward(NamedTuple):
     """`Trie.by_symbol`, which only the counts of dense matrices need."""
     masses: Floats
     """For each reading, the weight of the words that stop there and of those left open."""
-    count_last_move: bool
-    """False leaves out a factored model's move after an open word's last symbol."""
     beta: Floats
-    carried_beta: Floats
+    """A row for each node of a band, then the rows that are carried from one band to the next."""
     open_masses: Floats
+    """For each node of a band. A factored model does not move after an open word's last symbol."""
 
 
 class Sums(NamedTuple):
@@ -65,8 +64,6 @@ class Sums(NamedTuple):
     emissions: Floats
     vectors: Floats
     """The counts of starting (row INITIAL) and of stopping (row FINAL)."""
-    posteriors: Floats
-    """A row for each node; or no rows, and only then are `matrices` summed."""
 
 
 @lean_kernel
@@ -81,7 +78,7 @@ def count_slices(
     sums: Sums,
 ) -> None:
     """Fill in the readings of these slices, and add their trusted words to `sums`."""
-    levels = layout.levels
+    levels, carried_beta = layout.levels, back.beta[len(back.open_masses) :]
     for part in range(first, last):
         carried = forward_slice(tables, layout, part, space, readings)
         first_band, last_band = layout.slices[part], layout.slices[part + 1] - 1
@@ -92,18 +89,14 @@ def count_slices(
             _clear(back, beyond - base)
             if band < last_band:
                 forward_band(tables, layout, band, space, carried)
-                copy_rows(back.beta, deepest - base, back.carried_beta, 0, beyond - deepest)
+                copy_rows(back.beta, deepest - base, carried_beta, 0, beyond - deepest)
             ending = first_from(readings.nodes, base if band == first_band else own)
             for reading in range(ending, first_from(readings.nodes, beyond)):
                 _end(tables, space, readings.nodes[reading] - base, readings, reading, back, sums)
             _backward_band(tables, layout, band, space, back, sums)
-            copy_rows(back.carried_beta, 0, back.beta, 0, own - base)
-        root = levels[layout.bands[first_band, 0]]
+            copy_rows(carried_beta, 0, back.beta, 0, own - base)
         for state in range(tables.n_states):
-            posterior = space.alpha[0, state] * back.beta[0, state]
-            sums.vectors[INITIAL, state] += posterior
-            if len(sums.posteriors):
-                sums.posteriors[root, state] = posterior
+            sums.vectors[INITIAL, state] += space.alpha[0, state] * back.beta[0, state]
 
 
 @inner
@@ -130,7 +123,7 @@ def _end(
         mass, value = back.masses[reading, kind], readings.values[reading, kind]
         if mass == 0 or value == 0 or not readings.trusted[reading, kind]:
             continue
-        if kind == OPEN and not back.count_last_move:
+        if kind == OPEN and tables.factored:
             back.open_masses[row] = mass / value
             continue
         for column in range(0, back.beta.shape[1], LANES):
@@ -153,7 +146,7 @@ def _backward_band(
     own, beyond = levels[first_level + 1], levels[last_level + 1]
     if goes_row_by_row(layout, band, size):
         for row in range(beyond - base - 1, own - base - 1, -1):
-            _settle(space, back, sums, row, base)
+            _settle(space, back, row)
             if tables.factored:
                 multiply_row(space.level, 0, beta, row, back.transposed, 0, size, False)
                 _unemit(tables, space, back, sums, row, 0, parents[row], symbols[row])
@@ -164,7 +157,7 @@ def _backward_band(
         for level in range(last_level, first_level, -1):
             first, last = levels[level] - base, levels[level + 1] - base
             for row in range(first, last):
-                _settle(space, back, sums, row, base)
+                _settle(space, back, row)
             if tables.factored:
                 rows, sources = space.rows[: last - first], space.rows[first:last]
                 multiply(space.level, rows, beta, sources, back.transposed, 0, size, False)
@@ -177,8 +170,6 @@ def _backward_band(
                 rows, top = space.rows[start:stop], symbols[start] * size
                 multiply(beta, parents[start:stop], beta, rows, back.transposed, top, size, True)
                 start = stop
-    if len(sums.posteriors):
-        return
     if tables.factored:
         rows = space.rows[own - base : beyond - base]
         add_outer_products(sums.matrices, 0, sums.block_rows, alpha, space.rows, beta, rows)
@@ -187,15 +178,13 @@ def _backward_band(
 
 
 @inlined
-def _settle(space: Space, back: Backward, sums: Sums, row: int, base: int) -> None:
+def _settle(space: Space, back: Backward, row: int) -> None:
     """Once a node's backward vector is complete, undo the node's own rescaling."""
     like, factor = filled(1, 0.0), entry(space.scales, row, FACTOR)
     for column in range(0, back.beta.shape[1], LANES):
         before = load(like, space.alpha, row, column)
         # A state that cannot be here adds nothing, and its entry could overflow.
         after = masked_by(load(like, back.beta, row, column), before)
-        if len(sums.posteriors):
-            store(times(before, after), sums.posteriors, base + row, column)
         store(times(after, factor), back.beta, row, column)
 
 

@@ -1,7 +1,6 @@
 """The machine for a block-diagonal model: each block runs and is scaled on its own."""
 
 import math
-import sys
 from collections.abc import Sequence
 from functools import reduce
 from typing import cast
@@ -9,9 +8,10 @@ from typing import cast
 import numpy as np
 
 from automata.arrays import Codes, Flags, Floats, Indices, log_sum, offsets_of, ranges
+from automata.engine.compiling import inlined, lean_kernel
+from automata.engine.graph import LOG_SUM, combine
 from automata.engine.machine import Cursor, Draws, HiddenMachine
 from automata.engine.words import Words
-from automata.limits import check_cells
 
 
 class BlockMachine(HiddenMachine):
@@ -36,12 +36,7 @@ class BlockMachine(HiddenMachine):
     def next_symbols(self, words: Words, positions: Indices) -> tuple[Floats, Floats]:
         mixed, total = self.parts[0].next_symbols(words, positions)
         for part in self.parts[1:]:
-            rows, logs = part.next_symbols(words, positions)
-            total = np.logaddexp(before := total, logs)
-            shares = _share(np.array([before, logs]), total)[:, :, None]
-            mixed *= shares[0]
-            rows *= shares[1]
-            mixed += rows
+            _mix(mixed, total, *part.next_symbols(words, positions))
         return mixed, total
 
     def viterbi(self, words: Words, finished: Flags) -> tuple[Floats, Codes]:
@@ -53,14 +48,13 @@ class BlockMachine(HiddenMachine):
             best = np.maximum(best, logs)
         return best, paths
 
-    def posteriors(self, words: Words, finished: Flags) -> tuple[Floats, Floats]:
-        check_cells((words.n_positions, self.n_states), "the posteriors", copies=3)
-        rows, logs = zip(*(part.posteriors(words, finished) for part in self.parts), strict=True)
-        total = log_sum(np.array(logs))
-        shares = np.repeat(_share(np.array(logs), total), words.lengths + 1, axis=1)
-        return np.hstack(
-            [own * share[:, None] for own, share in zip(rows, shares, strict=True)]
-        ), total
+    def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
+        logs, totals = np.empty((len(self.parts), len(words))), np.empty(len(words))
+        columns = self.firsts + column
+        for index, (part, own) in enumerate(zip(self.parts, columns.tolist(), strict=False)):
+            logs[index] = part.fill_posteriors(words, finished, rows, own)
+        _weigh_blocks(rows, words.offsets, columns, logs, totals)
+        return totals
 
     def start(self) -> Cursor:
         return _MixedCursor(self, [part.start() for part in self.parts])
@@ -86,18 +80,46 @@ class BlockMachine(HiddenMachine):
         return Draws(words.take(back), np.concatenate(states)[positions])
 
 
-def _share(logs: Floats, total: Floats) -> Floats:
-    return np.asarray(np.exp(logs - np.maximum(total, -sys.float_info.max)))
+@lean_kernel
+def _mix(mixed: Floats, totals: Floats, rows: Floats, logs: Floats) -> None:
+    """Average `rows` into `mixed`. Each row weighs the exponential of its entry in the logs."""
+    for row in range(len(mixed)):
+        total = combine(LOG_SUM, totals[row], logs[row])
+        old, new = _share(totals[row], total), _share(logs[row], total)
+        for column in range(mixed.shape[1]):
+            mixed[row, column] = old * mixed[row, column] + new * rows[row, column]
+        totals[row] = total
+
+
+@lean_kernel
+def _weigh_blocks(
+    rows: Floats, offsets: Indices, columns: Indices, logs: Floats, totals: Floats
+) -> None:
+    """Multiply each block's posteriors by its share of the word, and fill in the words' logs."""
+    for word in range(len(totals)):
+        totals[word] = -math.inf
+        for part in range(len(logs)):
+            totals[word] = combine(LOG_SUM, totals[word], logs[part, word])
+        for part in range(len(logs)):
+            share = _share(logs[part, word], totals[word])
+            for row in range(offsets[word] + word, offsets[word + 1] + word + 1):
+                own = rows[row, columns[part] : columns[part + 1]]
+                for state in range(len(own)):
+                    own[state] *= share
+
+
+@inlined
+def _share(log: float, total: float) -> float:
+    return math.exp(log - total) if total > -math.inf else 0.0
 
 
 class _MixedCursor(Cursor):
     def __init__(self, machine: BlockMachine, cursors: list[Cursor]) -> None:
-        logs = np.array([cursor.log_prob for cursor in cursors])
-        total = log_sum(logs)
+        logs = [cursor.log_prob for cursor in cursors]
         self.machine = machine
         self.cursors = cursors
-        self.shares = _share(logs, total)
-        self.log_prob = float(total)
+        self.log_prob = float(log_sum(np.array(logs)))
+        self.shares = np.array([_share(log, self.log_prob) for log in logs])
 
     def advance(self, symbol: int) -> Cursor:
         return _MixedCursor(self.machine, [cursor.advance(symbol) for cursor in self.cursors])

@@ -22,7 +22,8 @@ from automata.engine.lanes import (
     total,
 )
 from automata.engine.machine import MAX_SAMPLED, Cursor, Draws, Machine, too_long_to_draw
-from automata.engine.passes import Passes, padded_rows
+from automata.engine.passes import read_nodes
+from automata.engine.tables import make_tables, padded_rows
 from automata.engine.words import Words
 from automata.errors import LimitExceeded
 from automata.operators.base import Operators
@@ -46,7 +47,7 @@ class ClippedMachine(Machine):
         self.stops = stops
         self.n_symbols = operators.n_symbols
         self.n_states = operators.n_states
-        self.passes = Passes(REAL, initial, operators, table[:, -1], stochastic=False)
+        self.tables = make_tables(REAL, initial, operators, table[:, -1], stochastic=False)
 
     def rows_from(self, states: Floats) -> Floats:
         """The clipped distribution that follows each forward vector."""
@@ -81,7 +82,7 @@ class ClippedMachine(Machine):
 
     def next_symbols(self, words: Words, positions: Indices) -> tuple[Floats, Floats]:
         nodes, places = words.nodes_at(positions)
-        states = self.passes.read(words.trie, nodes, states=True).states
+        states = read_nodes(self.tables, words.trie, nodes, states=True).states
         # Every prefix is possible, and callers ask no more of these logs than that.
         return self.rows_from(states[places]), np.zeros(len(positions))
 

@@ -50,6 +50,11 @@ def inlined(function: Callable[_P, _R]) -> Callable[_P, _R]:
     return cast(Callable[_P, _R], _helper(forceinline=True, **_HELPER)(function))
 
 
+def allocating(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Like `inner`, for a helper of a `kernel` that does allocate."""
+    return cast(Callable[_P, _R], _helper(**_HELPER | {"_nrt": True})(function))
+
+
 def _cached(function: Callable[_P, _R], *, allocates: bool) -> Callable[_P, _R]:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
     # Numba's cache is named after the function and notices changes in its own file alone. After

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata.arrays import Codes, Flags, Floats
-from automata.engine.forward import FINAL, INITIAL
+from automata.arrays import Codes, Flags, Floats, Indices
+from automata.engine.compiling import lean_kernel
+from automata.engine.forward import FINAL, INITIAL, OPEN, STOPPED
 from automata.engine.graph_machine import GraphMachine
-from automata.engine.scaled_machine import ScaledMachine, word_logs
+from automata.engine.passes import count_uses, word_logs
+from automata.engine.scaled_machine import ScaledMachine
+from automata.engine.tables import make_tables, transposed_rows
 from automata.engine.threads import in_order
 from automata.engine.words import Words
 from automata.operators.dense import Dense
@@ -41,31 +44,39 @@ def expected_counts(
     Nothing follows a word that is not finished: it has no stop, and under a factored model no move
     after its last symbol. Every word of a process is unfinished.
     """
-    machine = ScaledMachine(NONNEGATIVE, initial, operators, final)
-    size, factored = operators.n_states, isinstance(operators, Factored)
-    nodes, places = words.trie.ends
-    unit = float(weights.max(initial=0)) or 1.0  # huge weights could overflow the backward pass
-    masses = np.bincount(2 * places + ~finished, weights / unit, 2 * len(nodes)).astype(np.float64)
-    readings, sums = machine.passes.count(
-        words.trie, masses.reshape(-1, 2), count_last_move=not factored
-    )
+    tables = make_tables(NONNEGATIVE, initial, operators, final, stochastic=True)
+    size, (nodes, places) = tables.n_states, words.trie.ends
+    masses = np.zeros((len(nodes), 2))
+    unit = _add_masses(places, weights.copy(), finished.copy(), masses)
+    readings, sums = count_uses(tables, transposed_rows(tables), words.trie, masses)
     log_probs, unsafe = word_logs(readings, places, finished)
-    blocks = sums.matrices.reshape(-1, sums.block_rows, sums.matrices.shape[1])
-    moves = blocks[:, :size, :size] * machine.passes.matrices
-    moves *= unit
-    counts = Counts(
-        sums.vectors[INITIAL, :size] * unit,
-        sums.vectors[FINAL, :size] * unit,
-        moves[0] if factored else moves,
-        sums.emissions[:, :size] * unit,
-        log_probs,
-    )
+    if isinstance(operators, Factored):
+        moves = sums.matrices[:size, :size] * operators.transition
+    else:
+        blocks = sums.matrices.reshape(-1, sums.block_rows, sums.matrices.shape[1])
+        moves = blocks[:, :size, :size] * operators.matrices
+    starts, stops = sums.vectors[INITIAL, :size].copy(), sums.vectors[FINAL, :size].copy()
+    counts = Counts(starts, stops, moves, sums.emissions[:, :size].copy(), log_probs)
+    if unit != 1:
+        for part in counts[:4]:
+            part *= unit
     if len(unsafe):
+        in_logs = ScaledMachine(NONNEGATIVE, initial, operators, final).in_logs
         again = words.take(unsafe)
-        log_probs[unsafe] = _add_in_logs(
-            machine.in_logs, again, weights[unsafe], finished[unsafe], counts
-        )
+        log_probs[unsafe] = _add_in_logs(in_logs, again, weights[unsafe], finished[unsafe], counts)
     return counts
+
+
+@lean_kernel
+def _add_masses(places: Indices, weights: Floats, finished: Flags, masses: Floats) -> float:
+    """Add up the weights in units of the largest, which is returned: huge ones could overflow."""
+    unit = 0.0
+    for weight in weights:
+        unit = max(unit, weight)
+    unit = unit or 1.0
+    for word in range(len(places)):
+        masses[places[word], STOPPED if finished[word] else OPEN] += weights[word] / unit
+    return unit
 
 
 def _add_in_logs(
@@ -106,9 +117,7 @@ def _add_word(
     by_state: Floats,
 ) -> float:
     factored = machine.graph.factored
-    log_prob, positions, states, posteriors = machine.smooth(
-        word, finished, by_arc, count_last_move=not factored
-    )
+    log_prob, positions, states, posteriors = machine.smooth(word, finished, by_arc)
     first, last, masses = positions == 0, positions == len(word), weight * posteriors
     if len(word) or finished or not factored:
         by_state[-2, states[first]] += masses[first]

@@ -18,6 +18,7 @@ OnUnknown: TypeAlias = Literal["raise", "zero"]
 
 _CHUNK = 1 << 14  # words held as Python objects at one time
 _WORTH_VECTORISING = 256  # symbols
+_GLANCE = 4096  # symbols that often hold every label already
 _NO_PLACES: Indices = np.zeros(0, np.int64)
 _ONE_FINISHED: Flags = frozen(np.ones(1, np.bool_))
 
@@ -127,7 +128,10 @@ def scan(words: Iterable[Word]) -> tuple[list[Label], Words]:
     numbers: defaultdict[Label, int] = defaultdict(count().__next__)
     if type(words) is np.ndarray and words.ndim == 2 and words.dtype.kind in "iu" and words.size:
         check_limit(words.shape[1], MAX_WORD_LENGTH, "symbols in a word")
-        flat = _number_values(words.ravel(), int, numbers)
+        if words.size < _WORTH_VECTORISING:
+            flat = _number([words.ravel().tolist()], {list}, words.size, numbers)
+        else:
+            flat = _number_values(words.ravel(), int, numbers)
         return list(numbers), Words(flat, np.arange(len(words) + 1) * words.shape[1])
     source = iterate_words(words)
     symbols: list[Codes] = [np.zeros(0, np.int32)]
@@ -215,7 +219,9 @@ def _number_values(
         places = np.arange(len(distinct))
     else:
         present = np.zeros(highest + 1, np.bool_)
-        present[values] = True
+        present[values[:_GLANCE]] = True
+        if len(values) > _GLANCE and not present.all():
+            present[values] = True
         distinct = places = present.nonzero()[0]
     check_limit(len(distinct), MAX_LABELS, "labels")
     table = np.zeros(places[-1] + 1, np.int32)

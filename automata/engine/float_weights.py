@@ -1,16 +1,18 @@
 """The weights of words under a model over a float semiring, stochastic or not."""
 
+import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from automata.arrays import Floats, Indices
-from automata.engine.forward import STOPPED
+from automata.engine.forward import STOPPED, Tables
 from automata.engine.graph import LOG_BEST, LOG_SUM, PLAIN_BEST, PLAIN_SUM, Graph, make_graph
 from automata.engine.graph_machine import weigh
-from automata.engine.passes import Passes
-from automata.engine.scaled_machine import word_logs
+from automata.engine.one_word import read_word
+from automata.engine.passes import read_nodes, word_logs
+from automata.engine.tables import make_tables
 from automata.engine.words import Words
 from automata.operators.base import Operators
 from automata.operators.blocks import Blocks
@@ -29,6 +31,7 @@ _WALKS: dict[tuple[np.ufunc, np.ufunc], tuple[int, _Conversion, _Conversion]] = 
     (np.maximum, np.multiply): (PLAIN_BEST, np.asarray, np.asarray),
 }
 _LARGEST_LOG = 600  # a weight must fit in a float for a scaled pass
+_UNWANTED = np.zeros(0)
 
 
 def weigher_for(initial: Floats, operators: Operators, final: Floats) -> "FloatWeigher | None":
@@ -47,22 +50,31 @@ class FloatWeigher:
         self.semiring = operators.semiring
         self.mode, self.inward, self.outward = _WALKS[self.semiring.plus, self.semiring.times]
 
+    def weight(self, words: Words) -> float:
+        """The weight of the only word, at a fraction of the fixed cost of `weights`."""
+        if self._parts:
+            weights = [part.weight(words) for part in self._parts]
+            return sum(weights) if self.mode == PLAIN_SUM else reduce(self.semiring.add, weights)
+        if self._tables is not None:
+            logs = np.empty(1) if self.mode == LOG_SUM else _UNWANTED
+            weight = read_word(self._tables, words.symbols, logs, _UNWANTED)
+            if not math.isnan(weight):
+                return float(logs[0]) if len(logs) else weight
+        return float(self._walk(words)[0])
+
     def weights(self, words: Words) -> Floats:
         """The weight of each word."""
-        if isinstance(self.operators, Blocks):
-            return np.asarray(
-                self.semiring.plus.reduce([part.weights(words) for part in self._parts])
-            )
-        if self._passes is None:
+        if self._parts:
+            return reduce(self.semiring.plus, (part.weights(words) for part in self._parts))
+        if self._tables is None:
             return self._walk(words)
         nodes, places = words.trie.ends
-        readings = self._passes.read(words.trie, nodes)
-        if isinstance(self.semiring, Log):
+        readings = read_nodes(self._tables, words.trie, nodes)
+        if self.mode == LOG_SUM:
             weights, _ = word_logs(readings, places, np.ones(len(words), np.bool_))
         else:
-            weights = np.ldexp(readings.values[:, STOPPED], readings.exponents.astype(np.int64))[
-                places
-            ]
+            exponents = readings.exponents.astype(np.int64)
+            weights = np.ldexp(readings.values[:, STOPPED], exponents)[places]
         unsafe: Indices = np.flatnonzero(~readings.trusted[places, STOPPED])
         if len(unsafe):
             weights[unsafe] = self._walk(words.take(unsafe))
@@ -80,14 +92,15 @@ class FloatWeigher:
 
     @cached_property
     def _parts(self) -> list["FloatWeigher"]:
-        assert isinstance(self.operators, Blocks)
+        if not isinstance(self.operators, Blocks):
+            return []
         return [
             FloatWeigher(self.initial[span], part, self.final[span])
             for part, span in self.operators.placed()
         ]
 
     @cached_property
-    def _passes(self) -> Passes | None:
+    def _tables(self) -> Tables | None:
         semiring = self.semiring
         if not (
             isinstance(self.operators, Dense | Factored) and isinstance(semiring, Arithmetic | Log)
@@ -97,4 +110,4 @@ class FloatWeigher:
             (part > _LARGEST_LOG).any() for part in self._arrays()
         ):
             return None
-        return Passes(semiring, self.initial, self.operators, self.final, stochastic=False)
+        return make_tables(semiring, self.initial, self.operators, self.final, stochastic=False)

@@ -36,6 +36,7 @@ FLOOR = 1e-250  # so far above underflow that the backward pass cannot overflow 
 _SMALL, _LARGE = 2.0**-64, 2.0**32
 _LOSS = 1e-280  # more than one step can lose to underflow
 _MARGIN = 2.0**60
+_LOG_TWO = math.log(2)
 
 INITIAL, FINAL, ONES, ROW_SUMS = range(4)  # the rows of `Tables.vectors`
 EXPONENT, LEAST, FACTOR, DOUBT = range(4)  # the columns of `Space.scales`
@@ -154,11 +155,12 @@ def step_row(tables: Tables, space: Space, row: int, parent: int, symbol: int) -
     """Compute one node's vector from its parent's."""
     alpha, size = space.alpha, tables.n_states
     if tables.factored and size <= LANES:
-        # A step this small mostly waits for the one before, so it does not emit through memory.
+        # A step this small mostly waits for the one before, so the emission is kept off that path.
         sums = filled(1, 0.0)
         for state in range(size):
-            emitted = entry(alpha, parent, state) * entry(tables.emissions, symbol, state)
-            sums = add_product(sums, emitted, load(sums, tables.matrices, state, 0))
+            moves = load(sums, tables.matrices, state, 0)
+            arcs = times(moves, entry(tables.emissions, symbol, state))
+            sums = add_product(sums, entry(alpha, parent, state), arcs)
         store(sums, alpha, row, 0)
     elif tables.factored:
         _emit(space.level, 0, alpha, parent, tables.emissions, symbol)
@@ -217,8 +219,9 @@ def _rescale(
         if lowest >= max(doubt * _MARGIN, FLOOR):
             doubt = 0.0
     if 0 < high < _SMALL or high > _LARGE:
-        shift = max(math.frexp(high)[1], -1000)
-        exponent, factor = exponent + shift, math.ldexp(1.0, -shift)
+        # On the bits: a call to frexp or ldexp would make the loop around it spill its registers.
+        shift = min(max((np.float64(high).view(np.int64).item() >> 52) - 1022, -1000), 1000)
+        exponent, factor = exponent + shift, np.int64((1023 - shift) << 52).view(np.float64).item()
         doubt = doubt * factor + _LOSS * (low * factor < FLOOR) if high < math.inf else math.inf
         for column in range(0, alpha.shape[1], LANES):
             store(times(load(highs, alpha, row, column), factor), alpha, row, column)
@@ -243,6 +246,12 @@ def read_row(tables: Tables, space: Space, row: int, readings: Readings, reading
     if len(readings.states):
         for state in range(tables.n_states):
             readings.states[reading, state] = space.alpha[row, state]
+
+
+@inlined
+def log_reading(readings: Readings, reading: int, kind: int) -> float:
+    """The log of one result, with its scale."""
+    return float(math.log(readings.values[reading, kind]) + readings.exponents[reading] * _LOG_TWO)
 
 
 @inner

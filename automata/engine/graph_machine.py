@@ -13,7 +13,8 @@ from automata.engine.machine import MAX_SAMPLED, Cursor, Draws, HiddenMachine, t
 from automata.engine.sampling import Thresholds, draw_paths, thresholds_of
 from automata.engine.threads import for_each
 from automata.engine.words import Words
-from automata.limits import check_cells
+
+_NO_ROWS, _NO_WORDS = np.zeros((0, 1)), np.zeros(0)
 
 
 class Smoothed(NamedTuple):
@@ -50,20 +51,20 @@ class GraphMachine(HiddenMachine):
         return weigh(self.graph, LOG_SUM, words, finished)
 
     def log_prefixes(self, words: Words) -> tuple[Floats, Floats]:
-        prefixes = self.read(words, np.arange(words.n_positions), np.zeros((0, 1)))
-        return prefixes, self.log_probs(words, np.ones(len(words), np.bool_))
+        wholes = np.empty(len(words))
+        return self.read(words, np.arange(words.n_positions), wholes=wholes), wholes
 
     def next_symbols(self, words: Words, positions: Indices) -> tuple[Floats, Floats]:
         rows = np.zeros((len(positions), self.n_symbols + 1))
         return rows, self.read(words, positions, rows)
 
-    def read(self, words: Words, positions: Indices, rows: Floats) -> Floats:
-        """The prefixes' logs at `positions`; their next symbols are added to `rows`, if any."""
+    def read(
+        self, words: Words, positions: Indices, rows: Floats = _NO_ROWS, wholes: Floats = _NO_WORDS
+    ) -> Floats:
+        """The prefixes' logs at `positions`. `rows` and `wholes` are as in `read_positions`."""
         logs = np.empty(len(positions))
-        frontier = blank_frontier(self.graph, 2 * self.n_states)
-        walks.read_positions(
-            self.graph, words.symbols, words.offsets, positions, frontier, self.taken(), logs, rows
-        )
+        given = self.graph, words.symbols, words.offsets, positions, self._frontier()
+        walks.read_positions(*given, self.taken(), logs, rows, wholes)
         return logs
 
     def taken(self) -> Indices:
@@ -72,37 +73,33 @@ class GraphMachine(HiddenMachine):
 
     def viterbi(self, words: Words, finished: Flags) -> tuple[Floats, Codes]:
         logs, paths = np.empty(len(words)), np.zeros(words.n_positions, np.int32)
-        frontier = blank_frontier(self.graph, 2 * self.n_states)
         walks.best_paths(
-            self.graph, words.symbols, words.offsets, finished.copy(), frontier, logs, paths
+            self.graph, words.symbols, words.offsets, finished.copy(), self._frontier(), logs, paths
         )
         return logs, paths
 
-    def posteriors(self, words: Words, finished: Flags) -> tuple[Floats, Floats]:
-        check_cells((words.n_positions, self.n_states), "the posteriors")
-        rows, logs = np.zeros((words.n_positions, self.n_states)), np.empty(len(words))
-        for index, start in enumerate(words.start_positions):
-            smoothed = self.smooth(words[index], bool(finished[index]), np.zeros(0))
-            rows[start + smoothed.positions, smoothed.states] = smoothed.posteriors
-            logs[index] = smoothed.log_prob
-        return rows, logs
+    def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
+        logs, given = np.empty(len(words)), (self.graph, words.symbols, words.offsets, finished)
 
-    def smooth(
-        self, word: Codes, finished: bool, arc_counts: Floats, *, count_last_move: bool = True
-    ) -> Smoothed:
-        """Run forward and backward over one word, adding to `arc_counts` unless it is empty."""
-        frontier, starts = self._trellis(word)
+        def work(run: slice) -> None:
+            span = run.start, run.stop
+            walks.fill_posteriors(*given, span, self._frontier(), rows, column, logs)
+
+        for_each(work, words.runs())
+        return logs
+
+    def smooth(self, word: Codes, finished: bool, arc_counts: Floats) -> Smoothed:
+        """Run forward and backward over one word, adding to `arc_counts`."""
+        frontier, starts = walks.trellis(self.graph, LOG_SUM, word, self._frontier())
         posteriors = np.zeros(starts[-1])
         log_prob = walks.smooth(
-            self.graph, word, finished, frontier, starts, posteriors, count_last_move, arc_counts
+            self.graph, word, finished, frontier, starts, posteriors, arc_counts
         )
         positions = np.repeat(np.arange(len(word) + 1), np.diff(starts))
         return Smoothed(log_prob, positions, frontier.states[: starts[-1]], posteriors)
 
-    def _trellis(self, word: Codes) -> tuple[Frontier, Indices]:
-        return walks.trellis(
-            self.graph, LOG_SUM, word, blank_frontier(self.graph, 2 * self.n_states)
-        )
+    def _frontier(self) -> Frontier:
+        return blank_frontier(self.graph, 2 * self.n_states)
 
     def start(self) -> "StateCursor":
         return StateCursor(self, self.graph.initial_states, self.graph.initial, 0.0)

@@ -6,7 +6,7 @@ portable: LLVM maps them to whatever vectors the processor has. Arrays are two-d
 C-contiguous and padded to a multiple of `LANES` columns; no index is checked.
 """
 
-import math
+import ctypes
 from collections.abc import Callable
 from typing import NewType, TypeAlias, cast
 
@@ -25,7 +25,6 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 LANES = 8 if "+avx512f" in _FEATURES else 4
 """The number of floats in one register."""
 
-_TOO_FEW_TO_ALIGN = 256
 _INDEX = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
@@ -36,13 +35,13 @@ def aligned(rows: int, columns: int) -> Floats:
     """Zeros in rows that are padded to whole registers and start on a register boundary."""
     width = padded(columns)
     memory = np.zeros(rows * width + LANES)
-    skip = -memory.ctypes.data // 8 % LANES if len(memory) > _TOO_FEW_TO_ALIGN else 0
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) // 8 % LANES
     return memory[skip : skip + rows * width].reshape(rows, width)
 
 
 def padded(columns: int) -> int:
     """The least multiple of `LANES` that holds `columns`."""
-    return max(1, math.ceil(columns / LANES)) * LANES
+    return columns + -columns % LANES or LANES
 
 
 class _LanesType(types.Type):  # type: ignore[misc]  # Numba's classes are untyped
@@ -88,6 +87,13 @@ def _entry(_: object, array: types.Type, row: types.Type, column: types.Type) ->
         (array, types.intp, types.intp),
         lambda builder, *place: builder.load(address(builder, *place)),
     )
+
+
+def _lane(_: object, lanes: _LanesType, index: types.Type) -> Definition:
+    def emit(builder: ir.IRBuilder, value: ir.Value, index: ir.Value) -> ir.Value:
+        return builder.extract_element(builder.extract_value(value, 0), index)
+
+    return define(types.float64, (lanes, types.intp), emit)
 
 
 def _load(
@@ -143,7 +149,7 @@ def _reduction(rule: _Rule) -> Callable[[Lanes], float]:
         for other in others:
             vector = rule(builder, vector, other)
         for bit in range(LANES.bit_length() - 1):
-            partners = ir.VectorType(_INDEX, LANES)([lane ^ (1 << bit) for lane in range(LANES)])
+            partners = ir.VectorType(_INDEX, LANES)([own ^ (1 << bit) for own in range(LANES)])
             vector = rule(builder, vector, builder.shuffle_vector(vector, vector, partners))
         return builder.extract_element(vector, _INDEX(0))
 
@@ -165,6 +171,10 @@ def _smaller(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
+def _at_least(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    return builder.uitofp(builder.fcmp_ordered(">=", left, right), _VECTOR)
+
+
 def _where_nonzero(builder: ir.IRBuilder, test: ir.Value, *choices: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_unordered("!=", test, _VECTOR(None)), *choices)
 
@@ -175,6 +185,9 @@ filled = cast(Callable[[int, float], Lanes], intrinsic(prefer_literal=True)(_fil
 entry = cast(Callable[[Floats, int, int], float], intrinsic(_entry))
 """`entry(array, row, column)`: one number, without the test for a negative index."""
 
+lane = cast(Callable[[Lanes, int], float], intrinsic(_lane))
+"""`lane(lanes, index)`: one number of the first register. Fast if the loop over `index` unrolls."""
+
 load = cast(Callable[[Lanes, Floats, int, int], Lanes], intrinsic(_load))
 """`load(like, array, row, column)`: as many registers as `like` has, from that place on."""
 
@@ -183,6 +196,7 @@ store = cast(Callable[[Lanes, Floats, int, int], None], intrinsic(_store))
 
 add = _binary(ir.IRBuilder.fadd)
 times = _binary(ir.IRBuilder.fmul)
+at_least = _binary(_at_least)
 add_product = _ternary(lambda b, base, left, right: _call(b, "fmuladd", left, right, base))
 max_with_sum = _ternary(lambda b, base, left, right: _larger(b, base, b.fadd(left, right)))
 max_with_size = _binary(lambda b, base, value: _larger(b, base, _call(b, "fabs", value)))

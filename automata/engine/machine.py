@@ -9,6 +9,7 @@ import numpy as np
 from automata.arrays import Codes, Flags, Floats, Indices
 from automata.engine.words import Words
 from automata.errors import LimitExceeded
+from automata.limits import check_cells
 
 MAX_SAMPLED = 2**27
 """The most symbols that one call may draw."""
@@ -93,9 +94,16 @@ class HiddenMachine(Machine):
     def viterbi(self, words: Words, finished: Flags) -> tuple[Floats, Codes]:
         """Each word's best log-probability, and its best path, with one state a position."""
 
-    @abstractmethod
     def posteriors(self, words: Words, finished: Flags) -> tuple[Floats, Floats]:
         """The state's distribution at every position, and each word's log-probability."""
+        shape = words.n_positions, self.n_states
+        check_cells(shape, "the posteriors")
+        rows = np.zeros(shape)
+        return rows, self.fill_posteriors(words, finished.copy(), rows, 0)
+
+    @abstractmethod
+    def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
+        """As `posteriors`, into the zeros of `rows` from `column` on; returns the logs."""
 
 
 def too_long_to_draw() -> LimitExceeded:

@@ -6,21 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from automata.arrays import Codes, Flags, Floats, Indices, Weights, log_of, log_sum, ranges
-from automata.engine.forward import FINAL, FLOOR, OPEN, Readings
+from automata.engine.forward import FINAL, FLOOR, OPEN, Readings, Tables
 from automata.engine.graph import make_graph
 from automata.engine.graph_machine import GraphMachine, StateCursor
 from automata.engine.machine import Cursor, Draws, HiddenMachine
-from automata.engine.one_word import LONGEST, read_word
-from automata.engine.passes import Passes, padded_rows, scratch
-from automata.engine.threads import for_each
-from automata.engine.viterbi import LogTables, decode_words
+from automata.engine.one_word import fill_posteriors, read_word
+from automata.engine.passes import read_nodes, word_logs
+from automata.engine.tables import make_tables, matrices_of, transposed_rows
+from automata.engine.threads import in_order
+from automata.engine.viterbi import Decoder
 from automata.engine.words import Words
-from automata.limits import check_cells
 from automata.operators.base import Operators
-from automata.operators.factored import Factored
 from automata.semirings.base import AnyOrdered
 
-_LOG_TWO = math.log(2)
+_NO_BELIEF = np.zeros(0)
 
 
 class ScaledMachine(HiddenMachine):
@@ -37,9 +36,19 @@ class ScaledMachine(HiddenMachine):
         self.n_states = operators.n_states
 
     @cached_property
-    def passes(self) -> Passes:
-        """The scaled passes."""
-        return Passes(self.semiring, self.initial, self.operators, self.final, stochastic=True)
+    def tables(self) -> Tables:
+        """The model as the scaled passes read it."""
+        return make_tables(self.semiring, self.initial, self.operators, self.final, stochastic=True)
+
+    @cached_property
+    def matrices(self) -> Floats:
+        """The matrices in floats; a factored model has one."""
+        return matrices_of(self.tables)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """The model as the search for best paths reads it."""
+        return Decoder(self.semiring, self.initial, self.operators, self.final)
 
     @cached_property
     def in_logs(self) -> GraphMachine:
@@ -50,40 +59,41 @@ class ScaledMachine(HiddenMachine):
     @cached_property
     def next_table(self) -> Floats:
         """For each state, the probability of each symbol, then its final weight."""
-        tables, size = self.passes.tables, self.n_states
-        leaving = self.passes.matrices.sum(axis=2)
+        tables, size = self.tables, self.n_states
+        leaving = self.matrices.sum(axis=2)
         if tables.factored:
             leaving = leaving * tables.emissions[:, :size]
         return np.vstack([leaving, tables.vectors[FINAL, :size]]).T
 
     def log_probs(self, words: Words, finished: Flags) -> Floats:
-        if short := self._short_word(words):
-            return short[0][-1:] if finished[0] else short[0][-2:-1]
+        if len(finished) == 1 and self._read_alone(words, ends := np.empty(2), _NO_BELIEF):
+            return ends[1:] if finished[0] else ends[:1]
         trie = words.trie_for_one_pass(self.n_states)
         nodes, places = trie.ends
-        return self._ending(words, finished, self.passes.read(trie, nodes), places)
+        return self._ending(words, finished, read_nodes(self.tables, trie, nodes), places)
 
     def log_prefixes(self, words: Words) -> tuple[Floats, Floats]:
-        if short := self._short_word(words):
-            return short[0][:-1], short[0][-1:]
+        if len(words) == 1:
+            logs = np.empty(words.n_positions + 1)
+            if self._read_alone(words, logs, _NO_BELIEF):
+                return logs[:-1], logs[-1:]
         trie = words.trie_for_one_pass(self.n_states)
-        readings = self.passes.read(trie, np.arange(trie.n_nodes))
-        logs, unsafe = word_logs(
-            readings, trie.position_nodes, np.zeros(words.n_positions, np.bool_)
-        )
-        if len(unsafe):
-            logs[unsafe] = self.in_logs.read(words, unsafe, np.zeros((0, 1)))
+        nodes = np.arange(trie.n_nodes)
+        readings = read_nodes(self.tables, trie, nodes)
+        by_node, doubtful = word_logs(readings, nodes, np.zeros(len(nodes), np.bool_))
+        logs = by_node.take(trie.position_nodes)
+        if len(doubtful):
+            unsafe = np.flatnonzero(np.isnan(logs))
+            logs[unsafe] = self.in_logs.read(words, unsafe)
         return logs, self._ending(words, np.ones(len(words), np.bool_), readings, trie.word_nodes)
 
     def next_symbols(self, words: Words, positions: Indices) -> tuple[Floats, Floats]:
-        if (
-            len(positions) == 1
-            and positions[0] == len(words.symbols)
-            and (short := self._short_word(words))
-        ):
-            return short[1][None] @ self.next_table, short[0][-2:-1]
+        if len(words.offsets) == 2 and len(positions) == 1 and positions[0] == len(words.symbols):
+            ends, belief = np.empty(2), np.empty(self.n_states)
+            if self._read_alone(words, ends, belief):
+                return belief.dot(self.next_table)[None], ends[:1]
         nodes, places = words.nodes_at(positions)
-        readings = self.passes.read(words.trie, nodes, states=True)
+        readings = read_nodes(self.tables, words.trie, nodes, states=True)
         totals = readings.values[:, OPEN, None]
         rows = (readings.states / np.where(totals > 0, totals, 1))[places] @ self.next_table
         logs, unsafe = word_logs(readings, places, np.zeros(len(places), np.bool_))
@@ -98,75 +108,30 @@ class ScaledMachine(HiddenMachine):
             logs[unsafe] = self.in_logs.log_probs(words.take(unsafe), finished[unsafe])
         return logs
 
-    def _short_word(self, words: Words) -> tuple[Floats, Floats] | None:
-        """What `read_word` gives, if there is one short word and that can be trusted."""
-        if len(words.offsets) != 2 or len(words.symbols) > LONGEST:
-            return None
-        logs, belief = np.empty(len(words.symbols) + 2), np.empty(self.n_states)
-        return (
-            (logs, belief) if read_word(self.passes.tables, words.symbols, logs, belief) else None
-        )
+    def _read_alone(self, words: Words, logs: Floats, belief: Floats) -> bool:
+        """Whether `read_word` can be trusted with the only word."""
+        return not math.isnan(read_word(self.tables, words.symbols, logs, belief))
 
     def viterbi(self, words: Words, finished: Flags) -> tuple[Floats, Codes]:
-        endings = np.vstack([np.zeros(self.n_states), self.semiring.to_logs(self.final)])
-        return self._decode(words, words.lengths, endings, finished.astype(np.int64))
+        return self.decoder.best_paths(words, finished)
 
-    def viterbi_of_emissions(self, words: Words) -> tuple[Floats, Codes]:
-        """As `viterbi` for a factored process, without the move after the last symbol."""
-        lengths, tables = words.lengths, self._log_tables
-        last_symbols = np.append(words.symbols, 0)[words.offsets[1:] - 1].astype(np.int64)
-        logs, paths = self._decode(
-            words, np.maximum(lengths - 1, 0), tables.emissions, last_symbols
-        )
-        return np.where(lengths > 0, logs, 0.0), paths
+    def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
+        logs = np.empty(len(finished))
+        given = self.tables, self._transposed, words.symbols, words.offsets, finished
 
-    def _decode(
-        self, words: Words, steps: Indices, endings: Floats, ending_rows: Indices
-    ) -> tuple[Floats, Codes]:
-        logs, paths = np.empty(len(words)), np.zeros(words.n_positions, np.int32)
-        tables = self._log_tables
-        check_cells((int(steps.max(initial=0)), self.n_states), "the table of best paths")
+        def work(run: slice) -> bool:
+            return fill_posteriors(*given, (run.start, run.stop), rows, column, logs)
 
-        def work(run: slice) -> None:
-            best = scratch(int(steps[run].max(initial=0)) + 1, self.n_states)
-            decode_words(
-                tables,
-                words.symbols,
-                words.offsets[run],
-                steps[run],
-                endings,
-                ending_rows[run],
-                best,
-                logs[run],
-                paths[run.start :],
-            )
-
-        for_each(work, words.runs())
-        return logs, paths
+        if False in list(in_order(work, words.runs())):
+            unsafe = np.flatnonzero(np.isnan(logs))
+            positions = ranges(words.start_positions[unsafe], words.lengths[unsafe] + 1)
+            own, logs[unsafe] = self.in_logs.posteriors(words.take(unsafe), finished[unsafe])
+            rows[positions, column : column + self.n_states] = own
+        return logs
 
     @cached_property
-    def _log_tables(self) -> LogTables:
-        operators, to_logs = self.operators, self.semiring.to_logs
-        if isinstance(operators, Factored):
-            matrices, emissions = to_logs(operators.transition), to_logs(operators.emissions)
-        else:
-            matrices, emissions = to_logs(operators.dense()), np.zeros((0, self.n_states))
-        rows = map(padded_rows, (matrices, emissions, to_logs(self.initial)[None]))
-        return LogTables(self.n_states, isinstance(operators, Factored), *rows)
-
-    def posteriors(self, words: Words, finished: Flags) -> tuple[Floats, Floats]:
-        masses = np.array([finished, ~finished]).T.astype(np.float64, order="C")
-        readings, sums = self.passes.count(
-            words.chains, masses, count_last_move=True, posteriors=True
-        )
-        logs, unsafe = word_logs(readings, np.arange(len(words)), finished)
-        rows = sums.posteriors[:, : self.n_states]
-        if len(unsafe):
-            positions = ranges(words.start_positions[unsafe], words.lengths[unsafe] + 1)
-            rows[positions], logs[unsafe] = self.in_logs.posteriors(
-                words.take(unsafe), finished[unsafe]
-            )
-        return rows, logs
+    def _transposed(self) -> Floats:
+        return transposed_rows(self.tables)
 
     def start(self) -> Cursor:
         return _VectorCursor(self, self.semiring.to_logs(self.initial), 0.0)
@@ -175,14 +140,6 @@ class ScaledMachine(HiddenMachine):
         self, after: Cursor, count: int, steps: int, random: np.random.Generator, *, stops: bool
     ) -> Draws:
         return self.in_logs.draw(after, count, steps, random, stops=stops)
-
-
-def word_logs(readings: Readings, places: Indices, finished: Flags) -> tuple[Floats, Indices]:
-    """The log of the reading at each place, and the indices of those that cannot be trusted."""
-    cells = 2 * places + ~finished
-    logs = log_of(readings.values.take(cells))
-    logs += readings.exponents.take(places) * _LOG_TWO
-    return logs, (~readings.trusted.take(cells)).nonzero()[0]
 
 
 class _VectorCursor(Cursor):
@@ -196,7 +153,7 @@ class _VectorCursor(Cursor):
 
     def advance(self, symbol: int) -> Cursor:
         machine, belief, live = self.machine, np.exp(self.logs), self.logs > -math.inf
-        tables, matrices = machine.passes.tables, machine.passes.matrices
+        tables, matrices = machine.tables, machine.matrices
         if tables.factored:
             moved = (belief * tables.emissions[symbol, : machine.n_states]) @ matrices[0]
         else:

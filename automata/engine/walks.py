@@ -50,10 +50,12 @@ def read_positions(
     taken: Indices,
     logs: Floats,
     rows: Floats,
+    wholes: Floats,
 ) -> None:
     """The log-probability of the prefix at each position, which are in order.
 
-    If `rows` has any, each gets the next-symbol distribution added to it.
+    If `rows` has any, each gets the next-symbol distribution added to it. If `wholes` has any,
+    every word's last position must be among those read, and it gets the finished words' logs.
     """
     size, reading = len(graph.final), 0
     for word in range(len(offsets) - 1):
@@ -72,6 +74,8 @@ def read_positions(
                         share = frontier.values[live] - logs[reading]
                         spread(graph, frontier.states[live], share, taken, rows[reading])
                 reading += 1
+        if len(wholes):
+            wholes[word] = total_of(graph, LOG_SUM, frontier, first, last, True)
 
 
 @lean_kernel
@@ -136,6 +140,30 @@ def best_paths(
                 paths[position], best = frontier.states[best], frontier.backs[best]
 
 
+@kernel
+def fill_posteriors(
+    graph: Graph,
+    symbols: Codes,
+    offsets: Indices,
+    finished: Flags,
+    run: tuple[int, int],
+    frontier: Frontier,
+    rows: Floats,
+    column: int,
+    logs: Floats,
+) -> None:
+    """Put the posteriors of a run of words in `rows`, from `column` on, and fill in `logs`."""
+    for index in range(*run):
+        word = symbols[offsets[index] : offsets[index + 1]]
+        frontier, starts = trellis(graph, LOG_SUM, word, frontier)
+        shares = np.zeros(starts[-1])
+        logs[index] = smooth(graph, word, finished[index], frontier, starts, shares, shares[:0])
+        for position in range(len(word) + 1):
+            row = rows[offsets[index] + index + position]
+            for place in range(starts[position], starts[position + 1]):
+                row[column + frontier.states[place]] = shares[place]
+
+
 @lean_kernel
 def smooth(
     graph: Graph,
@@ -144,12 +172,12 @@ def smooth(
     frontier: Frontier,
     starts: Indices,
     posteriors: Floats,
-    count_last_move: bool,
     arc_counts: Floats,
 ) -> float:
     """Run backward over a word's trellis, and return the word's log-probability.
 
-    Each place gets its state's posterior probability, and each arc its expected count.
+    Each place gets its state's posterior probability, and each arc its expected count. A
+    factored graph's move after the last symbol of an unfinished word is not counted.
     """
     log_prob = total_of(graph, LOG_SUM, frontier, starts[-2], starts[-1], finished)
     if log_prob == -math.inf:
@@ -160,7 +188,7 @@ def smooth(
     for position in range(len(word) - 1, -1, -1):
         for place in range(starts[position + 1], starts[position + 2]):
             frontier.places[frontier.states[place]] = place
-        counted = count_last_move or finished or position < len(word) - 1
+        counted = not graph.factored or finished or position < len(word) - 1
         counts = arc_counts[: len(arc_counts) * counted]
         for place in range(starts[position], starts[position + 1]):
             backward[place] = _pull(

@@ -1,7 +1,9 @@
 """What the four stochastic classes share: a distribution whose hidden states can be decoded."""
 
+import gc
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, cast
 
@@ -49,12 +51,12 @@ class Stochastic(MA[K_co], Distribution):
         if self.moves_last:
             logs, paths = self.machine.viterbi(encoded.words, self._stopped(encoded))
         else:
-            logs, paths = cast("ScaledMachine", self.machine).viterbi_of_emissions(encoded.words)
+            logs, paths = cast("ScaledMachine", self.machine).decoder.best_emitters(encoded.words)
         logs[encoded.spoilt] = -math.inf
-        decoded = zip(
-            logs.tolist(), _paths(paths, encoded.words.spans(self.moves_last)), strict=True
-        )
-        return [(log, path if log > -math.inf else []) for log, path in decoded]
+        with _collector_paused():
+            listed = _paths(paths, encoded.words.spans(self.moves_last))
+            decoded = zip(logs.tolist(), listed, strict=True)
+            return [(log, path if log > -math.inf else []) for log, path in decoded]
 
     def posterior(self, word: Word) -> Floats:
         """A row for each position of `word`: the distribution of the state, given all the word."""
@@ -104,6 +106,18 @@ class Stochastic(MA[K_co], Distribution):
             scores = logs[live, None] + semiring.to_logs(moves[:, paths[place + 1]])
             paths[place] = live[(scores + random.gumbel(size=scores.shape)).argmax(axis=0)]
         return cast(list[list[int]], paths[:-1].T.tolist())
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Many new lists, though they form no cycle, would set off scans of the whole heap."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def _paths(states: Codes, spans: Iterable[slice]) -> list[list[int]]:

@@ -1,9 +1,10 @@
 """The weights of words, in any semiring.
 
-Float semirings go through the compiled engine. The others, and jobs too small to repay loading it,
-multiply vectors by matrices in the semiring itself, once for each distinct prefix.
+Float semirings go through the compiled engine. The others multiply vectors by matrices in the
+semiring itself, once for each distinct prefix.
 """
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,14 +15,10 @@ from automata.engine.encoding import Encoded
 from automata.engine.words import Words
 from automata.errors import SemiringError
 from automata.operators.base import Operators
-from automata.operators.dense import Dense
-from automata.operators.factored import Factored
 from automata.semirings.floats import FloatSemiring
 
 if TYPE_CHECKING:
     from automata.engine.float_weights import FloatWeigher
-
-_FEW_SYMBOLS = 20
 
 
 class Weigher:
@@ -37,9 +34,12 @@ class Weigher:
         words, semiring = encoded.words, self.operators.semiring
         if not self.operators.n_states:
             return semiring.zeros(len(words))
-        tiny = words.n_positions <= _FEW_SYMBOLS and isinstance(self.operators, Dense | Factored)
+        compiled = self._compiled
+        if compiled and len(words.offsets) == 2 and not len(encoded.unknown):
+            weight = compiled.weight(words)
+            if math.isfinite(weight) or weight == semiring.zero:
+                return np.array((weight,))
         with np.errstate(over="ignore", invalid="ignore"):
-            compiled = None if tiny else self._compiled
             weights = compiled.weights(words) if compiled else self._in_semiring(words)
         if len(encoded.unknown):
             weights[encoded.spoilt] = semiring.zeros(len(encoded.spoilt))

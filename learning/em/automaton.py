@@ -7,6 +7,7 @@ target] and `emissions` is empty, or, if factored, they are [source, target] and
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -59,15 +60,20 @@ class Automata(WordFamily[S]):
     def name(self) -> str:
         return self.kind.__name__
 
-    @property
+    @cached_property
     def factored(self) -> bool:
         """Whether a state emits a label and then moves, whatever the label."""
         return issubclass(self.kind, FMA)
 
-    @property
+    @cached_property
     def labelled(self) -> int:
         """The position of the array that has a row for each label."""
         return EMISSIONS if self.factored else MOVES
+
+    @property
+    def unfixed(self) -> Self:
+        """This family with every array free."""
+        return replace(self, fixed=frozenset()) if self.fixed else self
 
     def shapes(self, n_states: int) -> tuple[tuple[int, ...], ...]:
         size, labels = n_states, len(self.alphabet)
@@ -93,12 +99,12 @@ class Automata(WordFamily[S]):
             moves *= random.standard_exponential((labels, 1, n_states)) ** 2 / (2 * n_states)
             moves *= random.standard_exponential((labels, n_states, 1)) * shares[:-1, None, None]
         weights = initial, final * shares[-1], moves, emissions
-        return replace(self, fixed=frozenset()).normalised(weights, weights)
+        return self.unfixed.normalised(weights, weights)
 
     def even(self, n_states: int) -> Arrays:
         """The parameters in which every choice is as likely as any other."""
         ones = tuple(np.ones(shape) for shape in self.shapes(n_states))
-        return replace(self, fixed=frozenset()).normalised(ones, ones)
+        return self.unfixed.normalised(ones, ones)
 
     def expect(self, parameters: Arrays, data: Sample) -> tuple[Arrays, float]:
         counts, log_probs = self.count(
@@ -234,6 +240,6 @@ class Automata(WordFamily[S]):
 
 def divided(weights: Floats, totals: Floats | np.float64, otherwise: Floats) -> Floats:
     """`weights / totals`, with the entries of `otherwise` where a total is zero."""
-    if np.all(totals):
+    if np.count_nonzero(totals) == totals.size:
         return weights / totals
     return np.divide(weights, totals, out=otherwise.copy(), where=totals > 0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from automata.alphabet import Word
 from automata.errors import InvalidSample, InvalidSetting
+from automata.models.ma import MA
 from automata.models.transducer import Transducer
 from automata.settings import check_integer, check_number
 from learning.em.family import AnyFamily
@@ -89,6 +90,8 @@ class EM(Settings[Model]):
             source = words.prepared(family)
         else:
             if isinstance(family, WordFamily):
+                if isinstance(self.init, MA) and not isinstance(words, Sample):
+                    words = Sample(cast(Iterable[Word], words), alphabet=self.init.alphabet)
                 words = training_sample(cast(Iterable[Word], words))
                 family = self._family_over(words.alphabet)
             data = family.prepare(words)

@@ -108,8 +108,8 @@ class Settings(Generic[Model]):
         model = starts.stochastic(given)
         stop = (len(data) + 1) / (data.encoded.n_positions + 2)
         parameters = starts.parameters_of(model, family, stop)
-        if given is self.init and not is_signed(parts_of(given)):
-            support = None if all(map(np.all, parameters)) else tuple(map(np.sign, parameters))
+        if given is self.init and (model is given or not is_signed(parts_of(given))):
+            support = tuple(map(np.sign, parameters)) if starts.has_zero(parameters) else None
             return replace(family, support=support), starts.unrounded(parameters, given)
         size = model.n_states if given is self.init else self.n_states or model.n_states
         if model.n_states > size:

@@ -100,7 +100,13 @@ def parameters_of(model: AnyStochastic, family: Automata[S], stop: float = 0.1) 
         moves, emissions = matrices.sum(axis=0), matrices.sum(axis=2)
     final = to_floats(model.final) * (1 if model.stops else stop / (1 - stop))
     weights = to_floats(model.initial), final, moves, emissions
-    return replace(family, fixed=frozenset()).normalised(weights, family.even(model.n_states))
+    silent = family.even(model.n_states) if has_zero(weights) else weights
+    return family.unfixed.normalised(weights, silent)
+
+
+def has_zero(parameters: Arrays) -> bool:
+    """Whether any entry is zero."""
+    return any(np.count_nonzero(part) < part.size for part in parameters)
 
 
 def unrounded(parameters: Arrays, model: MA[AnySemiring]) -> Arrays:
@@ -110,7 +116,7 @@ def unrounded(parameters: Arrays, model: MA[AnySemiring]) -> Arrays:
         return parameters
     arrays = map(to_floats, (model.initial, model.final, *reversed(list(operators.stored()))))
     kept = tuple(
-        own if own.shape == part.shape and np.allclose(own, part, rtol=1e-12, atol=0) else part
+        own if own.shape == part.shape and (abs(own - part) <= 1e-12 * part).all() else part
         for own, part in zip(arrays, parameters, strict=False)
     )
     return kept + parameters[len(kept) :]
@@ -118,18 +124,20 @@ def unrounded(parameters: Arrays, model: MA[AnySemiring]) -> Arrays:
 
 def opened(parameters: Arrays, family: Automata[S], noise: Arrays) -> Arrays:
     """`parameters` with no zero left, and with the further states that `noise` has."""
-    if len(noise[INITIAL]) == len(parameters[INITIAL]) and all(map(np.all, parameters)):
+    if len(noise[INITIAL]) == len(parameters[INITIAL]) and not has_zero(parameters):
         return parameters
     mixed = tuple(_OPENING * part for part in noise)
     for own, part in zip(parameters, mixed, strict=True):
         part[tuple(map(slice, own.shape))] += own
-    return replace(family, fixed=frozenset()).normalised(mixed, noise)
+    return family.unfixed.normalised(mixed, noise)
 
 
 def constrained(
     family: Automata[S], n_states: int | None, fixed: Collection[str], prior: Prior | None
 ) -> Automata[S]:
     """`family` with the named arrays held fixed and with the given pseudo-counts."""
+    if not (fixed or prior or family.fixed or family.prior):
+        return family
     names = {"initial": INITIAL}
     names |= (
         {"transition": MOVES, "emissions": EMISSIONS} if family.factored else {"matrices": MOVES}
