@@ -1,5 +1,6 @@
 """From words as users write them to arrays of symbols, and back."""
 
+import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from io import IOBase
@@ -84,9 +85,22 @@ def encode(words: Iterable[Word], alphabet: Alphabet, unknown: OnUnknown = "rais
         result = Encoded(recoded, np.ones(len(own), np.bool_), places)
     # An empty alphabet has no symbol 0 to stand in.
     if len(result.unknown) and (unknown == "raise" or not alphabet):
-        label = labels[own.symbols[result.unknown[0]]]
-        raise alphabet.refusal(label, int(own.word_of(result.unknown[:1])[0]))
+        index = int(own.word_of(result.unknown[:1])[0])
+        error = alphabet.refusal(labels[own.symbols[result.unknown[0]]], index)
+        if meant := _spelt_labels([labels[symbol] for symbol in own[index].tolist()], alphabet):
+            error.args = (
+                f"{error}; a string is read as characters, so give the word as a list of labels: "
+                f"{reprlib.repr(meant)}",
+            )
+        raise error
     return result
+
+
+def _spelt_labels(word: list[Label], alphabet: Alphabet) -> list[str]:
+    """The labels that `word` spells out character by character, if it does."""
+    text = "".join(label for label in word if isinstance(label, str) and len(label) == 1)
+    meant = [text] if text in alphabet else text.split()
+    return meant if len(text) == len(word) and all(own in alphabet for own in meant) else []
 
 
 def _one_known_word(word: object, alphabet: Alphabet) -> Encoded | None:

@@ -1,6 +1,7 @@
 """The weights of words under a model over a float semiring, stochastic or not."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import cached_property, reduce
 
@@ -53,8 +54,8 @@ class FloatWeigher:
     def weight(self, words: Words) -> float:
         """The weight of the only word, at a fraction of the fixed cost of `weights`."""
         if self._parts:
-            weights = [part.weight(words) for part in self._parts]
-            return sum(weights) if self.mode == PLAIN_SUM else reduce(self.semiring.add, weights)
+            add = operator.add if self.mode == PLAIN_SUM else self.semiring.add
+            return float(reduce(add, [part.weight(words) for part in self._parts]))
         if self._tables is not None:
             logs = np.empty(1) if self.mode == LOG_SUM else _UNWANTED
             weight = read_word(self._tables, words.symbols, logs, _UNWANTED)

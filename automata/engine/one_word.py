@@ -36,7 +36,7 @@ def read_word(tables: Tables, word: Codes, logs: Floats, belief: Floats) -> floa
     `logs` gets, as far back from its end as it has room, the logs of each prefix's weight and then
     of the word's. `belief`, unless it is empty, gets the state's distribution at the end.
     """
-    space, readings = _two_rows(tables, word)
+    space, readings = _two_rows(tables)
     unread = len(word) + 2 - len(logs)
     start_row(tables, space)
     for position in range(len(word) + 1):
@@ -74,7 +74,7 @@ def fill_posteriors(
 
     Returns whether every word can be trusted. The log of one that cannot is NaN.
     """
-    space, readings = _two_rows(tables, symbols)
+    space, readings = _two_rows(tables)
     longest, trusted = 0, True
     for index in range(*run):
         longest = max(longest, offsets[index + 1] - offsets[index])
@@ -95,12 +95,12 @@ def fill_posteriors(
 
 
 @allocating
-def _two_rows(tables: Tables, unused: Codes) -> tuple[Space, Readings]:
-    """Working memory for a vector and its parent, and for one reading."""
+def _two_rows(tables: Tables) -> tuple[Space, Readings]:
+    """Working memory for a vector and its parent, and for one reading, in few allocations."""
     rows, numbers = np.empty((3, tables.vectors.shape[1])), np.empty((4, 4))
-    space = Space(rows, numbers, rows, numbers, rows[2:], unused)
+    space = Space(rows[:2], numbers[:2], rows[:0], numbers[:0], rows[2:], np.empty(0, np.int32))
     trusted = np.empty((1, 2), np.bool_)
-    return space, Readings(np.empty(0, np.int64), numbers[2:], numbers[3], trusted, rows[:0])
+    return space, Readings(np.empty(0, np.int64), numbers[2:3], numbers[3], trusted, rows[:0])
 
 
 @inlined

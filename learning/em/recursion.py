@@ -69,28 +69,27 @@ def passes(
         report("EM passes", len(history), max_iter)
         # The counts of a user's family may be signed.
         if slow and not converged and isinstance(family, WordFamily):
-            return _leaping(family, parameters, expect, history, max_iter, most)
+            return _leaping(family, Estimate(parameters, counts), expect, history, max_iter, most)
     return Passes(parameters, tuple(history), converged)
 
 
 def _leaping(
     family: Family[D, object],
-    parameters: Arrays,
+    estimate: Estimate,
     expect: EStep,
     history: list[float],
     max_iter: int,
     most: float,
 ) -> Passes:
-    """Go on until neither a leap nor the passes around it gain more than `most`."""
-    leaps, leap, converged = Leaps(), None, False
+    """Go on until no recent pass has gained more than `most`. A leap that loses is undone."""
+    parameters, ahead = estimate
+    leaps, converged = Leaps(ahead), False
     while len(history) < max_iter and not converged:
-        counts, score = expect(leap or parameters)
-        if leap and score < history[-1]:
-            leaps.failed()
-            leap, score = None, history[-1]
+        counts, score = expect(family.maximise(ahead, parameters))
+        if leaps.risky and score < history[-1]:
+            ahead, score = leaps.failed(), history[-1]
         else:
             parameters, ahead = family.maximise(counts, parameters), leaps.after(counts)
-            leap = ahead and family.maximise(ahead, parameters)
         history.append(score)
         converged = bool(np.abs(np.diff(history[-_QUIET - 1 :])).max() <= most)
         report("EM passes", len(history), max_iter)

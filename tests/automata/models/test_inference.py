@@ -1,5 +1,6 @@
 """Scoring, prediction, decoding and sampling, for every storage, against sums over all paths."""
 
+import gc
 import math
 import pickle
 from collections import Counter
@@ -7,11 +8,19 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import chisquare
 
-from automata import END, HMM, ImpossibleWord
+from automata import END, HMM, NONNEGATIVE, PFA, ImpossibleWord, StoppingHMM, mixture
 from learning import Sample
-from tests.support.reference import KINDS, all_words, log_prob, path_weights, random_model
+from tests.support.reference import (
+    KINDS,
+    all_words,
+    log_forward_backward,
+    log_prob,
+    path_weights,
+    random_model,
+)
 
 WORDS = all_words(3, 3)
 
@@ -151,7 +160,7 @@ def test_a_used_model_can_be_pickled(model):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [7, 26, 50])
+@pytest.mark.parametrize("n", [4, 8, 9, 26, 50])
 def test_larger_models_and_longer_words(kind, n):
     model = random_model(kind, n, 4, zeros=0.3)
     random = np.random.default_rng(n)
@@ -160,13 +169,53 @@ def test_larger_models_and_longer_words(kind, n):
         model.log_prob(words), [log_prob(model, w) for w in words], atol=1e-9
     )
     matrices = model.operators.dense()
-    for word, (log, _) in zip(words[:-1], model.viterbi(words), strict=False):
+    for word, (log, path) in zip(words[:-1], model.viterbi(words), strict=False):
         best = model.initial
         for symbol in word[:-1] if kind == "hmm" else word:
             best = (best[:, None] * matrices[symbol]).max(axis=0)
         if word or kind != "hmm":
             ending = model.emissions[word[-1]] if kind == "hmm" else model.final
             assert math.exp(log) == pytest.approx((best * ending).max(), rel=1e-9, abs=0)
+            if log > -math.inf:
+                moves = matrices[list(word[: len(path) - 1]), path[:-1], path[1:]]
+                along = model.initial[path[0]] * moves.prod() * ending[path[-1]]
+                assert along == pytest.approx(math.exp(log), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n", [2, 26])
+def test_posteriors_of_long_words_on_several_threads(kind, n, monkeypatch):
+    monkeypatch.setenv("AUTOMATA_THREADS", "2")
+    monkeypatch.setattr("automata.engine.words._RUN_POSITIONS", 50)
+    model, random = random_model(kind, n, 4), np.random.default_rng(n)
+    words = [random.integers(0, 4, length) for length in (150, 0, 1, 150, 7)]
+    sample = Sample(words, alphabet=range(4), finished=[True, True, False, False, True])
+    for word, finished, rows in zip(sample, sample.finished, model.posteriors(sample), strict=True):
+        alpha, beta, _ = log_forward_backward(model, word, finished)
+        expected = softmax(alpha + beta, axis=1)[: len(word) + model.moves_last]
+        np.testing.assert_allclose(rows, expected, atol=1e-10)
+
+
+def test_a_block_that_scaling_fails_is_redone_in_its_own_columns():
+    emissions = {0: [0.89, 0.1], 1: [0.1, 0.89]}
+    split = StoppingHMM(NONNEGATIVE, [0.5, 0.5], np.eye(2), emissions, [0.01, 0.01])
+    only_zeros = PFA(NONNEGATIVE, [1], [0.5], {0: [[0.5]], 1: [[0]]})
+    model, words = mixture([only_zeros, split]), [(0, 0), (0,) * 400 + (1,) * 1000]
+    for word, rows in zip(words, model.posteriors(words), strict=True):
+        alpha, beta, _ = log_forward_backward(model, word, True)
+        np.testing.assert_allclose(rows, softmax(alpha + beta, axis=1), atol=1e-9)
+    assert model.next_symbol(words[1]) == pytest.approx({0: 0.1, 1: 0.89, END: 0.01})
+    assert model.surprisal(words)[1].sum() == pytest.approx(-log_prob(model, words[1]))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_decoding_leaves_the_garbage_collector_as_it_was(running):
+    (gc.enable if running else gc.disable)()
+    try:
+        random_model("pfa").viterbi([[0, 1]])
+        assert gc.isenabled() == running
+    finally:
+        gc.enable()
 
 
 def test_one_word_a_call_gives_what_a_batch_gives(model):

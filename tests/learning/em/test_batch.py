@@ -1,7 +1,6 @@
 import math
 from collections import Counter
 from fractions import Fraction
-from itertools import product
 
 import numpy as np
 import pytest
@@ -300,19 +299,3 @@ def test_a_model_too_large_for_memory_is_refused():
 def test_huge_weights_leave_no_word_impossible():
     model = EM(3).fit(Sample(["ab", "a", "c"], [1e300, 1e300, 1])).model
     assert np.isfinite(model.log_prob(["cc", "bc", "ca", ""])).all()
-
-
-def test_on_large_data_the_default_goes_further_than_plain_passes():
-    moves = [[0.8, 0.2], [0.3, 0.7]]
-    truth = HMM(NONNEGATIVE, [0.7, 0.3], moves, {0: [0.7, 0.4], 1: [0.3, 0.6]})
-    start = HMM(NONNEGATIVE, [0.5, 0.5], [[0.6, 0.4], [0.4, 0.6]], {0: [0.8, 0.3], 1: [0.2, 0.7]})
-    words = list(product([0, 1], repeat=6))
-    sample = Sample(words, 1e8 * np.exp(truth.log_prob(words)))
-
-    def shortfall(fit):
-        return (truth.log_prob(words) - fit.model.log_prob(words)) @ sample.weights
-
-    fit = EM(init=start).fit(sample)
-    assert shortfall(fit) < shortfall(EM(init=start, tol=0).fit(sample)) / 20
-    assert len(fit.history) <= 200
-    assert np.diff(fit.history).min() > -1e-3

@@ -4,6 +4,7 @@ import os
 import signal
 import tracemalloc
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -215,6 +216,16 @@ def test_a_resumed_run_is_the_run_left_alone(learner, cut, tmp_path):
     resumed = fed(learner.resume(tmp_path / "run"), words[cut:], 50)
     assert resumed.result().history == learner.fit(words).history
     assert_array_equal(weights_of(resumed.model), weights_of(learner.fit(words).model))
+
+
+def test_a_checkpoint_of_version_1_still_resumes():
+    words = ["ab" * (n % 4) + "c" * (n % 3) for n in range(120)]
+    learner = OnlineEM(2, restarts=2, batch_size=20)
+    run = learner.resume(Path(__file__).parent / "files" / "version-1.json")
+    assert run.seen == 70
+    for chunk in run.skip(words):
+        run.update(chunk)
+    assert_allclose(weights_of(run.model), weights_of(learner.fit(words).model), rtol=1e-9)
 
 
 def test_an_endless_run_resumes(tmp_path):
