@@ -35,7 +35,7 @@ def aligned(rows: int, columns: int) -> Floats:
     """Zeros in rows that are padded to whole registers and start on a register boundary."""
     width = padded(columns)
     memory = np.zeros(rows * width + LANES)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) // 8 % LANES
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 8 % LANES
     return memory[skip : skip + rows * width].reshape(rows, width)
 
 

@@ -77,7 +77,7 @@ def _fill_logs(readings: Readings, places: Indices, finished: Flags, logs: Float
 
 
 def _node_work(tables: Tables) -> int:
-    return tables.n_states * tables.vectors.shape[1] + 200
+    return tables.n_states * padded(tables.n_states) + 200
 
 
 def _blank_readings(nodes: Indices, states: Floats) -> Readings:

@@ -32,7 +32,7 @@ from automata.operators.factored import Factored
 from automata.semirings.base import AnyOrdered
 
 _BITS = 3  # name any lane
-_DIGITS = 2.0 ** (_BITS * np.arange(LANES))[None]
+_DIGITS: Floats = np.array([[2.0 ** (_BITS * place) for place in range(LANES)]])
 
 
 class LogTables(NamedTuple):

@@ -75,7 +75,8 @@ class Leaps:
 
 
 def _roots(counts: Arrays) -> Floats:
-    return np.sqrt(np.concatenate([part.ravel() for part in counts]))
+    flat: Floats = np.concatenate([part.ravel() for part in counts])
+    return np.sqrt(flat)
 
 
 def _dot(left: Floats, right: Floats) -> float:
