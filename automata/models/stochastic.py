@@ -9,11 +9,15 @@ from automata.errors import InvalidModel, SemiringError
 from automata.models.fma import FMA
 from automata.models.inference import Stochastic
 from automata.models.ma import MA, K_co, L, initial_weights
+from automata.operators.base import Operators
 from automata.operators.reach import reachable
 from automata.semirings.base import AnyOrdered, AnySemiring, Ordered
+from automata.semirings.maps import is_symbolic
 
 TOLERANCE = 1e-7
 """How far from one a sum of floating-point probabilities may be."""
+
+_SHOWN_TERMS = 40
 
 
 class PFA(Stochastic[K_co]):
@@ -28,8 +32,7 @@ class PFA(Stochastic[K_co]):
     def _validate(self) -> None:
         super()._validate()
         semiring = _check_start(self)
-        leaving = self.operators.outflow(semiring.full(self.n_states, semiring.one))
-        totals = semiring.plus(leaving, self.final)
+        totals = _row_sums(self.operators, self.final)
         _check_ones(semiring, totals, "the arcs and final weight of state {}")
         stops = semiring.nonzero(self.final)
         if not stops.all():
@@ -66,7 +69,8 @@ class Process(Stochastic[K_co]):
         self._check_rows(semiring)
 
     def _check_rows(self, semiring: AnyOrdered) -> None:
-        _check_ones(semiring, self.operators.outflow(self.final), "the arcs of state {}")
+        totals = _row_sums(self.operators, semiring.zeros(self.n_states))
+        _check_ones(semiring, totals, "the arcs of state {}")
 
 
 class HMM(FMA[K_co], Process[K_co]):
@@ -113,6 +117,17 @@ def _check_start(model: MA[AnySemiring]) -> AnyOrdered:
     return semiring
 
 
+def _row_sums(operators: Operators, final: Weights) -> Weights:
+    """For each state, the sum of its arcs and its final weight."""
+    semiring, size = operators.semiring, operators.n_states
+    if is_symbolic(semiring):
+        # All in one sum, since a part of it can be a far longer formula than the whole.
+        arcs = operators.arcs()
+        states = np.append(arcs.sources, np.arange(size))
+        return semiring.sum_by(np.append(arcs.weights, final), states, size)
+    return np.asarray(semiring.plus(operators.outflow(semiring.full(size, semiring.one)), final))
+
+
 def _check_ones(semiring: AnyOrdered, totals: Weights, what: str) -> None:
     if semiring.exact:
         wrong = totals != semiring.full((), semiring.one)
@@ -120,4 +135,6 @@ def _check_ones(semiring: AnyOrdered, totals: Weights, what: str) -> None:
         totals = semiring.to_floats(totals)
         wrong = ~(np.abs(totals - 1) <= TOLERANCE)
     for state in np.flatnonzero(wrong)[:1]:
-        raise InvalidModel(f"{what.format(state)} sum to {totals[state]}, not 1")
+        long = is_symbolic(semiring) and sum(map(len, semiring.terms(totals[state]))) > _SHOWN_TERMS
+        total = "a long formula" if long else totals[state]
+        raise InvalidModel(f"{what.format(state)} sum to {total}, not 1")

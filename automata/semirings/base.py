@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Generic, SupportsIndex, TypeAlias, TypeVar, ca
 import numpy as np
 
 from automata.arrays import Flags, Floats, Indices, Weights, log_of
-from automata.errors import InvalidModel, InvalidSetting, SemiringError
+from automata.errors import InvalidModel, InvalidSetting, LimitExceeded, SemiringError
 from automata.semirings.elimination import Echelon
 
 T = TypeVar("T")
@@ -67,6 +67,8 @@ class Semiring(ABC, Generic[T]):
         for place, value in np.ndenumerate(given):
             try:
                 weights[place] = self.coerce(value)
+            except LimitExceeded as error:
+                raise LimitExceeded(f"{what}, at {list(place)}: {error}") from error
             except (TypeError, ValueError, OverflowError) as error:
                 raise SemiringError(
                     f"{what} holds {value!r} at {list(place)}, which is not in {self}: {error}"

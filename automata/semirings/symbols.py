@@ -16,11 +16,16 @@ import numpy as np
 import sympy
 from flint import fmpz_mpoly
 
-from automata.arrays import Flags, Floats, Weights
+from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidSetting, SemiringError
+from automata.limits import check_limit
 from automata.semirings.base import Field, Ordered, entrywise
 from automata.semirings.exact import RATIONAL
-from automata.semirings.working import Ratio, RationalFunctions, reflections
+from automata.semirings.ratios import Ratio, RationalFunctions, total
+from automata.semirings.working import reflections
+
+MAX_TERMS = 20_000
+"""In the numerator or the denominator of a weight. SymPy takes a second or so to build as many."""
 
 Terms: TypeAlias = Mapping[tuple[int, ...], int]
 """A polynomial: the integer coefficient of each tuple of exponents, one exponent a symbol."""
@@ -107,6 +112,9 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
     def sum(self, weights: Weights, axis: int) -> Weights:
         return self.lower(self.working.sum(self.lift(weights), axis))
 
+    def sum_by(self, weights: Weights, groups: Indices, n_groups: int) -> Weights:
+        return self.lower(self.working.sum_by(self.lift(weights), groups, n_groups))
+
     def matmul(self, left: Weights, right: Weights) -> Weights:
         return self.lower(self.working.matmul(self.lift(left), self.lift(right)))
 
@@ -140,13 +148,12 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
         functions = self._functions
         if value.is_Rational:
             return functions.constant(int(value.p), int(value.q))
-        if value.is_Add or value.is_Mul:
-            combine = operator.add if value.is_Add else operator.mul
-            return reduce(combine, map(self._parse, value.args))
+        if value.is_Add:
+            return total(list(map(self._parse, value.args)))
+        if value.is_Mul:
+            return reduce(operator.mul, map(self._parse, value.args))
         if value.is_Pow and value.exp.is_Integer:
-            base, power = self._parse(value.base), abs(int(value.exp))
-            parts = base.numerator**power, base.denominator**power
-            return Ratio(*(parts if value.exp > 0 else parts[::-1]))
+            return self._parse(value.base) ** int(value.exp)
         if value in self.symbols:
             return Ratio(functions.ring.gen(self.symbols.index(value)), functions.one.numerator)
         if value.is_Float:
@@ -156,12 +163,16 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
         raise ValueError(f"{value} is not a quotient of polynomials with rational coefficients")
 
     def _expression(self, ratio: Ratio) -> sympy.Expr:
+        size = max(len(ratio.numerator), len(ratio.denominator))
+        check_limit(size, MAX_TERMS, "terms in a symbolic weight")
         return self._polynomial(ratio.numerator) / self._polynomial(ratio.denominator)
 
     def _polynomial(self, polynomial: fmpz_mpoly) -> sympy.Expr:
         return sympy.Add(
             *(
-                sympy.Mul(coefficient, *map(operator.pow, self.symbols, powers))
+                sympy.Mul(
+                    coefficient, *(x**n for x, n in zip(self.symbols, powers, strict=True) if n)
+                )
                 for powers, coefficient in _terms(polynomial).items()
             )
         )

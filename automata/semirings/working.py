@@ -1,17 +1,16 @@
-"""The fields in which exact algorithms really run: FLINT's rationals and rational functions.
+"""The fields in which exact algorithms really run: FLINT's rationals, and see `ratios`.
 
 Each can be mapped into the integers modulo a prime, where independence is cheap to decide. Rows
 that are independent there are independent; rows that are dependent there only probably are.
 """
 
 import operator
-import random
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import TypeVar, cast
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpz, fmpz_mpoly, fmpz_mpoly_ctx
+from flint import fmpq, fmpq_mat, fmpz
 
 from automata.arrays import Flags, Indices, Weights
 from automata.semirings.base import Field, entrywise
@@ -166,86 +165,3 @@ def exact_radius(matrix: Weights) -> float:
     """The spectral radius of a square matrix of `fmpq`, from certified roots."""
     roots = matrix_of(matrix).charpoly().complex_roots()
     return max((float(abs(root)) for root, _ in roots), default=0.0)
-
-
-class Ratio:
-    """A quotient of integer polynomials, in lowest terms, with a positive leading term below."""
-
-    __slots__ = ("denominator", "numerator")
-
-    def __init__(self, numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> None:
-        if not denominator.is_one():
-            if denominator.is_zero():
-                raise ZeroDivisionError("a denominator is zero")
-            common = numerator.gcd(denominator)
-            if denominator.leading_coefficient() < 0:
-                common = -common
-            numerator, denominator = numerator / common, denominator / common
-        self.numerator, self.denominator = numerator, denominator
-
-    def __add__(self, other: "Ratio") -> "Ratio":
-        if not self or not other:
-            return self or other
-        if self.denominator == other.denominator:
-            return Ratio(self.numerator + other.numerator, self.denominator)
-        crossed = self.numerator * other.denominator + other.numerator * self.denominator
-        return Ratio(crossed, self.denominator * other.denominator)
-
-    def __neg__(self) -> "Ratio":
-        return Ratio(-self.numerator, self.denominator)
-
-    def __sub__(self, other: "Ratio") -> "Ratio":
-        return self + -other
-
-    def __mul__(self, other: "Ratio") -> "Ratio":
-        return Ratio(self.numerator * other.numerator, self.denominator * other.denominator)
-
-    def __truediv__(self, other: "Ratio") -> "Ratio":
-        return Ratio(self.numerator * other.denominator, self.denominator * other.numerator)
-
-    def __bool__(self) -> bool:
-        return not self.numerator.is_zero()
-
-
-class RationalFunctions(Working[Ratio]):
-    """Quotients of polynomials in `n_symbols` unknowns."""
-
-    def __init__(self, n_symbols: int) -> None:
-        self.name = f"rational functions of {n_symbols} symbols"
-        self.ring = fmpz_mpoly_ctx.get(("x", n_symbols), "lex")
-        self.zero = self.constant(0, 1)
-        self.one = self.constant(1, 1)
-
-    def constant(self, numerator: int, denominator: int) -> Ratio:
-        """A rational number as a function."""
-        return Ratio(self.ring.constant(numerator), self.ring.constant(denominator))
-
-    def characteristic_factors(self, matrix: Weights) -> Iterator[list[Ratio]]:
-        """The irreducible factors of the characteristic polynomial, from the constant term up."""
-        # Faddeev and LeVerrier's recurrence.
-        coefficients, adjugate = [self.one], self.identity(len(matrix))
-        for step in range(1, len(matrix) + 1):
-            adjugate = self.matmul(matrix, adjugate)
-            coefficients.append(sum(adjugate.diagonal(), self.zero) * self.constant(-1, step))
-            adjugate[np.diag_indices(len(matrix))] += self.full(1, coefficients[-1])
-        common = unit = self.one.numerator
-        for coefficient in coefficients:
-            common = common * coefficient.denominator / common.gcd(coefficient.denominator)
-        terms = {
-            (degree, *powers): number
-            for degree, term in enumerate(reversed(coefficients))
-            for powers, number in (term.numerator * common / term.denominator).terms()
-        }
-        wider = fmpz_mpoly_ctx.get(("x", 1 + self.ring.nvars()), "lex")
-        for factor, _ in wider.from_dict(terms).factor()[1]:
-            yield [
-                Ratio(self.ring.from_dict({p[1:]: n for p, n in factor.terms() if p[0] == d}), unit)
-                for d in range(factor.degrees()[0] + 1)
-            ]
-
-    def _terms(self, weights: Weights, prime: int) -> tuple[Indices, Indices]:
-        point = random.Random(prime).sample(range(1, prime), self.ring.nvars())
-        return (
-            entrywise(lambda value: int(value.numerator(*point) % prime), weights, np.int64),
-            entrywise(lambda value: int(value.denominator(*point) % prime), weights, np.int64),
-        )

@@ -1,0 +1,174 @@
+"""Rational functions on FLINT's polynomials: the working form of symbolic weights.
+
+A sum over n different denominators can have 2^n terms, so a product of polynomials that could be
+past the limit is refused before it is formed.
+"""
+
+import math
+import operator
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from flint import fmpz_mpoly, fmpz_mpoly_ctx
+
+from automata.arrays import Indices, Weights
+from automata.errors import LimitExceeded
+from automata.semirings.base import entrywise
+from automata.semirings.working import Working
+
+MAX_WORKING_TERMS = 1_000_000
+
+
+class Ratio:
+    """A quotient of integer polynomials, in lowest terms, with a positive leading term below."""
+
+    __slots__ = ("denominator", "numerator")
+
+    def __init__(self, numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> None:
+        if not denominator.is_one():
+            if denominator.is_zero():
+                raise ZeroDivisionError("a denominator is zero")
+            common = numerator.gcd(denominator)
+            if denominator.leading_coefficient() < 0:
+                common = -common
+            numerator, denominator = numerator / common, denominator / common
+        self.numerator, self.denominator = numerator, denominator
+
+    def __add__(self, other: "Ratio") -> "Ratio":
+        if not self or not other:
+            return self or other
+        if self.denominator == other.denominator:
+            return Ratio(self.numerator + other.numerator, self.denominator)
+        common = self.denominator.gcd(other.denominator)
+        ours, theirs = self.denominator / common, other.denominator / common
+        crossed = _product(self.numerator, theirs) + _product(other.numerator, ours)
+        # Only a factor that the denominators share can cancel.
+        reduced = Ratio(crossed, common)
+        reduced.denominator = _product(reduced.denominator, _product(ours, theirs))
+        return reduced
+
+    def __neg__(self) -> "Ratio":
+        return Ratio(-self.numerator, self.denominator)
+
+    def __sub__(self, other: "Ratio") -> "Ratio":
+        return self + -other
+
+    def __mul__(self, other: "Ratio") -> "Ratio":
+        return Ratio(
+            _product(self.numerator, other.numerator), _product(self.denominator, other.denominator)
+        )
+
+    def __truediv__(self, other: "Ratio") -> "Ratio":
+        return Ratio(
+            _product(self.numerator, other.denominator), _product(self.denominator, other.numerator)
+        )
+
+    def __pow__(self, exponent: int) -> "Ratio":
+        parts = _power(self.numerator, abs(exponent)), _power(self.denominator, abs(exponent))
+        return Ratio(*(parts if exponent > 0 else parts[::-1]))
+
+    def __bool__(self) -> bool:
+        return not self.numerator.is_zero()
+
+
+class RationalFunctions(Working[Ratio]):
+    """Quotients of polynomials in `n_symbols` unknowns."""
+
+    def __init__(self, n_symbols: int) -> None:
+        self.name = f"rational functions of {n_symbols} symbols"
+        self.ring = fmpz_mpoly_ctx.get(("x", n_symbols), "lex")
+        self.zero = self.constant(0, 1)
+        self.one = self.constant(1, 1)
+
+    def constant(self, numerator: int, denominator: int) -> Ratio:
+        """A rational number as a function."""
+        return Ratio(self.ring.constant(numerator), self.ring.constant(denominator))
+
+    def sum_by(self, weights: Weights, groups: Indices, n_groups: int) -> Weights:
+        if weights.ndim > 1:
+            return super().sum_by(weights, groups, n_groups)
+        terms: defaultdict[int, list[Ratio]] = defaultdict(list)
+        for group, weight in zip(groups.tolist(), weights, strict=True):
+            terms[group].append(weight)
+        sums = self.zeros(n_groups)
+        for group, members in terms.items():
+            sums[group] = total(members)
+        return sums
+
+    def sum(self, weights: Weights, axis: int) -> Weights:
+        turned = np.moveaxis(weights, axis, -1)
+        count = math.prod(turned.shape[:-1])
+        groups = np.repeat(np.arange(count), turned.shape[-1])
+        return self.sum_by(turned.ravel(), groups, count).reshape(turned.shape[:-1])
+
+    def characteristic_factors(self, matrix: Weights) -> Iterator[list[Ratio]]:
+        """The irreducible factors of the characteristic polynomial, from the constant term up."""
+        # Faddeev and LeVerrier's recurrence.
+        coefficients, adjugate = [self.one], self.identity(len(matrix))
+        for step in range(1, len(matrix) + 1):
+            adjugate = self.matmul(matrix, adjugate)
+            coefficients.append(sum(adjugate.diagonal(), self.zero) * self.constant(-1, step))
+            adjugate[np.diag_indices(len(matrix))] += self.full(1, coefficients[-1])
+        common = unit = self.one.numerator
+        for coefficient in coefficients:
+            common = common * coefficient.denominator / common.gcd(coefficient.denominator)
+        terms = {
+            (degree, *powers): number
+            for degree, term in enumerate(reversed(coefficients))
+            for powers, number in (term.numerator * common / term.denominator).terms()
+        }
+        wider = fmpz_mpoly_ctx.get(("x", 1 + self.ring.nvars()), "lex")
+        for factor, _ in wider.from_dict(terms).factor()[1]:
+            yield [
+                Ratio(self.ring.from_dict({p[1:]: n for p, n in factor.terms() if p[0] == d}), unit)
+                for d in range(factor.degrees()[0] + 1)
+            ]
+
+    def _terms(self, weights: Weights, prime: int) -> tuple[Indices, Indices]:
+        point = random.Random(prime).sample(range(1, prime), self.ring.nvars())
+        return (
+            entrywise(lambda value: int(value.numerator(*point) % prime), weights, np.int64),
+            entrywise(lambda value: int(value.denominator(*point) % prime), weights, np.int64),
+        )
+
+
+def total(terms: list[Ratio]) -> Ratio:
+    """The sum of one or more ratios. Those with one denominator go first, as it may cancel."""
+    alike: defaultdict[str, list[Ratio]] = defaultdict(list)
+    for term in terms:
+        alike[str(term.denominator) if len(terms) > 2 else ""].append(term)
+    return _in_pairs([_in_pairs(group) for group in alike.values()])
+
+
+def _in_pairs(terms: list[Ratio]) -> Ratio:
+    """Adding one at a time would copy the growing sum for each term."""
+    while len(terms) > 1:
+        terms = [*map(operator.add, terms[::2], terms[1::2]), *terms[len(terms) // 2 * 2 :]]
+    return terms[0]
+
+
+def _product(left: fmpz_mpoly, right: fmpz_mpoly) -> fmpz_mpoly:
+    if len(left) * len(right) > MAX_WORKING_TERMS:
+        degrees = map(operator.add, left.degrees(), right.degrees())
+        _check_degrees(degrees, left.total_degree() + right.total_degree())
+    return left * right
+
+
+def _power(base: fmpz_mpoly, exponent: int) -> fmpz_mpoly:
+    if len(base) > 1 and math.comb(exponent + len(base) - 1, exponent) > MAX_WORKING_TERMS:
+        degrees = (degree * exponent for degree in base.degrees())
+        _check_degrees(degrees, base.total_degree() * exponent)
+    return base**exponent
+
+
+def _check_degrees(degrees: Iterable[int], total_degree: int) -> None:
+    """Refuse a polynomial of these degrees, unless they leave room for few enough terms."""
+    sides = [int(degree) + 1 for degree in degrees if degree]
+    room = min(math.prod(sides), math.comb(int(total_degree) + len(sides), len(sides)))
+    if room > MAX_WORKING_TERMS:
+        raise LimitExceeded(
+            f"a symbolic formula could pass the limit of {MAX_WORKING_TERMS:,} terms, as sums over "
+            "many denominators do; use fewer symbols, or one for each whole quotient"
+        )
