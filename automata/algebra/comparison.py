@@ -1,7 +1,8 @@
 """Find a word on which two floating-point models differ.
 
-The span search on the two models side by side: O(k n^3) for k labels and n states. Large
-deterministic models are walked in step instead. Weights are compared in logs, so none overflows.
+The span search on the two models side by side: O(n^3 + k n^2) for k labels and n states, and
+O(k n^3) over `LOG`. Large deterministic models are walked in step instead, and large sums are first
+compared term by term. Weights are compared in logs, so none overflows.
 """
 
 from bisect import bisect_left
@@ -20,12 +21,15 @@ from automata.algebra.float_span import (
     norm,
 )
 from automata.algebra.lockstep import suspect_back_off_words, suspect_words
+from automata.algebra.screening import screened
 from automata.algebra.signs import is_signed
 from automata.algebra.span import TooMuchWork, search
-from automata.arrays import Floats, Indices, Weights, log_of
+from automata.algebra.summands import collected, is_copy, summands
+from automata.arrays import Flags, Floats, Indices, Weights, log_of
+from automata.errors import LimitExceeded
 from automata.models.operations import is_deterministic
 from automata.models.parts import Parts, direct_sum
-from automata.operators.base import Operators
+from automata.operators.base import Step, stepping, stepping_back
 from automata.semirings.floats import EPSILON, LOG, REAL, binade
 from automata.semirings.maps import log_sizes
 
@@ -38,9 +42,14 @@ def float_difference(
     left: Parts, right: Parts, tolerance: float, *, shortest: bool
 ) -> tuple[int, ...] | None:
     """A word whose weights differ by more than `tolerance` and than rounding explains."""
+    left, right = collected(left), collected(right)
+    if is_copy(left, right):
+        return None
     threshold = max(tolerance / 100, 8 * ROUNDING)
     judge = cache(partial(_Pair, left, right))
     large = len(left.initial) + len(right.initial) > _PROBED_STATES
+    if large and _agree_term_by_term(left, right, tolerance):
+        return None
     if large and is_deterministic(left) and is_deterministic(right):
         with suppress(TooMuchWork):
             word = next(suspect_back_off_words(left, right, tolerance, threshold), None)
@@ -50,12 +59,42 @@ def float_difference(
             with suppress(TooMuchWork):
                 words = suspect_words(left.trimmed(), right.trimmed(), tolerance, threshold)
                 return next((word for word in words if judge().differs(word, tolerance)), None)
-    pair = judge()
+    return _spanned_difference(judge(), tolerance, threshold)
+
+
+def _agree_term_by_term(left: Parts, right: Parts, tolerance: float) -> bool:
+    """Whether two sums have equivalent terms, in any order. They may be equivalent without."""
+    ours, theirs = summands(left), summands(right)
+    if not 1 < len(ours) == len(theirs):
+        return False
+    if is_signed(left) or is_signed(right):
+        tolerance = 0  # terms that cancel magnify a difference
+    for term in ours:
+        for index, other in enumerate(theirs):
+            with suppress(LimitExceeded):
+                if float_difference(term, other, tolerance, shortest=False) is None:
+                    del theirs[index]
+                    break
+        else:
+            return False
+    return True
+
+
+def _spanned_difference(
+    pair: "_Pair", tolerance: float, threshold: float
+) -> tuple[int, ...] | None:
     both = pair.both
     if not len(both.initial):
         return None
     rows = WordRows(both.semiring, len(both.initial), threshold)
-    for level in search(both.initial, both.operators, rows.admit):
+
+    def matters(parents: Floats) -> Flags:
+        return rows.may_widen(parents, both.operators) | pair.suspects_ahead(parents, tolerance)
+
+    extend = partial(screened, operators=both.operators, matters=matters)
+    for level in search(
+        both.initial, both.operators, rows.admit, None if both.semiring == LOG else extend
+    ):
         for index in pair.suspects(level.rows, tolerance).tolist():
             if pair.differs(level.words[index], tolerance):
                 return level.words[int(index)]
@@ -111,6 +150,12 @@ class _Pair:
         signs = np.ones_like(pairs) if semiring == LOG else np.sign(pairs)
         return np.flatnonzero(_gap(log_sizes(pairs, semiring), signs, tolerance) > -np.inf)
 
+    def suspects_ahead(self, rows: Floats, tolerance: float) -> Flags:
+        """`suspects` for each row after each symbol. Not for logs."""
+        ours, theirs = (rows @ self.both.operators.ahead(stop).T for stop in self._stops.T)
+        allowed = (tolerance + 16 * EPSILON) * np.maximum(np.abs(ours), np.abs(theirs))
+        return ~((np.abs(ours - theirs) <= allowed) & (allowed < np.inf))
+
     def differs(self, word: tuple[int, ...], tolerance: float, *, long: bool = False) -> bool:
         """Whether a word's two weights differ, by more than rounding where that can matter."""
         logs, signs = np.array([side.weigh(word) for side in self._sides]).T
@@ -165,8 +210,8 @@ class _Evaluator:
             self.model = model._replace(initial=model.initial * shift, final=model.final / shift)
 
     @cached_property
-    def _backward(self) -> Operators:
-        return self.model.operators.transposed()
+    def _backward(self) -> Step:
+        return stepping_back(self.model.operators)
 
     @cached_property
     def _log_sizes(self) -> Floats:
@@ -180,13 +225,13 @@ class _Evaluator:
             for symbol in word:
                 row = model.operators.step(row, symbol)
             return LOG.dot(row[0], model.final), 1.0
-        row, before = _walk(model.initial, model.operators, word)
+        row, before = _walk(model.initial, stepping(model.operators), word)
         weight = np.array(row @ model.final)
         return float(log_of(np.abs(weight)) + before[-1]), float(np.sign(weight))
 
     def log_error(self, word: tuple[int, ...]) -> float:
         """The log of the bound, for a model over `REAL`."""
-        before = _walk(self.model.initial, self.model.operators, word)[1]
+        before = _walk(self.model.initial, stepping(self.model.operators), word)[1]
         after = _walk(self.model.final, self._backward, word[::-1])[1][::-1]
         # To first order, an error in one factor meets the row before it and the column after it.
         inner = before[:-1] + self._log_sizes[list(word)] + after[1:]
@@ -194,10 +239,10 @@ class _Evaluator:
         return float(np.logaddexp.reduce(terms) + np.log(ROUNDING))
 
 
-def _walk(row: Floats, operators: Operators, word: tuple[int, ...]) -> tuple[Floats, Floats]:
+def _walk(row: Floats, step: Step, word: tuple[int, ...]) -> tuple[Floats, Floats]:
     """The direction of `row` after the word, and the log of its norm after each prefix."""
     norms = [norm(row)]
     for symbol in word:
-        row = operators.step(row[None, :] / (norms[-1] or 1), symbol)[0]
+        row = step(row / (norms[-1] or 1), symbol)
         norms.append(norm(row))
     return row / (norms[-1] or 1), np.cumsum(log_of(np.array(norms)))

@@ -19,6 +19,7 @@ from automata.models.ma import MA, K, parts_of
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, TOLERANCE, Process
 from automata.operators.base import Operators
+from automata.operators.blocks import as_factored
 from automata.operators.factored import Factored
 from automata.semirings.base import AnySemiring, Ordered, Semifield
 from automata.semirings.exact import NATURAL
@@ -64,8 +65,8 @@ def to_pfa(model: MA[K]) -> PFA[K]:
 
 
 def _factors(operators: Operators) -> Factored | None:
-    if isinstance(operators, Factored):
-        return operators
+    if (stored := as_factored(operators)) is not None:
+        return stored
     semiring, size = operators.semiring, operators.n_states
     check_cells((operators.n_symbols + size, size), "the emissions and transitions", copies=4)
     emissions, transition = semiring.zeros((operators.n_symbols, size)), semiring.identity(size)

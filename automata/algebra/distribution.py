@@ -75,11 +75,7 @@ def clip(model: MA[AnySemiring], *, stopping: bool = True, floor: float = DEFAUL
         dense = Dense(REAL, real.operators.dense())
         real = MA.from_operators(real.alphabet, real.initial, dense, real.final)
     onward = _suffix_mass(real) if stopping else real.final
-    operators = real.operators
-    if isinstance(operators, Factored):
-        leaving = operators.emissions * (operators.transition @ onward)
-    else:
-        leaving = operators.dense() @ onward
+    leaving = real.operators.ahead(onward)
     return Clipped(real, np.vstack([leaving, real.final]).T.copy(), floor, stops=stopping)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from automata.algebra.signs import field_of, without_naturals
 from automata.algebra.subsets import boolean_difference
+from automata.algebra.summands import is_copy
 from automata.alphabet import Label
 from automata.arrays import Weights
 from automata.errors import InvalidModel, SemiringError
@@ -58,12 +59,11 @@ def differing_word(
     if semiring in (TROPICAL, VITERBI):
         raise SemiringError(f"equivalence over {semiring} is undecidable (Krob 1992)")
     if semiring == BOOLEAN:
-        word = None if _identical(left, right) else boolean_difference(left, right)
+        word = None if is_copy(left, right) else boolean_difference(left, right)
     elif semiring in (REAL, NONNEGATIVE, LOG):
         from automata.algebra.comparison import float_difference
 
-        same = _identical(left, right)
-        word = None if same else float_difference(left, right, tolerance, shortest=shortest)
+        word = float_difference(left, right, tolerance, shortest=shortest)
     else:
         word = _exact_difference(left, right, shortest=shortest)
     return None if word is None else tuple(left.alphabet[symbol] for symbol in word)
@@ -73,17 +73,11 @@ def _exact_difference(left: Parts, right: Parts, *, shortest: bool) -> tuple[int
     from automata.algebra.exact_span import lifted, nonzero_word
 
     field = field_of(left, "deciding equivalence")
-    if _identical(left, right):
+    if is_copy(left, right):
         return None
     right = right._replace(final=field.negate(right.final))
     difference = lifted(direct_sum([left.trimmed(), right.trimmed()]), field)
     return nonzero_word(difference, field.working, shortest=shortest)
-
-
-def _identical(left: Parts, right: Parts) -> bool:
-    """Whether one is a copy of the other, which can be seen at any size."""
-    ours, theirs = ([*model.stored(), *model.operators.layout()] for model in (left, right))
-    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
 
 def basis_between(source: MA[F], target: MA[F], *, tolerance: float = TOLERANCE) -> Weights:

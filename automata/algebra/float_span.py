@@ -4,16 +4,20 @@ Both ways of choosing rows take the most independent candidate first, by Gram-Sc
 A basis of r rows of length n costs O(r n) for each candidate.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.linalg import matrix_balance, qr
 
-from automata.algebra.span import search, successors
-from automata.arrays import Floats, Indices, Weights
+from automata.algebra.screening import outside, probes, readings, screened
+from automata.algebra.span import Extensions, search, successors
+from automata.arrays import Flags, Floats, Indices, Weights
 from automata.models.parts import Parts
+from automata.operators.base import Operators
 from automata.operators.dense import Dense
 from automata.operators.reach import components
 from automata.semirings.base import AnySemiring
-from automata.semirings.floats import EPSILON, LOG, REAL, binade
+from automata.semirings.floats import EPSILON, LOG, REAL, VITERBI, binade
 from automata.semirings.maps import log_sizes
 
 ROUNDING = 64 * EPSILON
@@ -54,6 +58,16 @@ class WordRows:
         self._kept.append(rows[kept])
         return kept, rows[kept]
 
+    def may_widen(self, rows: Floats, operators: Operators) -> Flags:
+        """For each row and symbol, whether `admit` might keep their product. Not for logs."""
+        whole, rest = probes(self._basis)
+        units, unseen = np.exp(-_or_zero(self._scales)), self._scales == -np.inf
+        slight = self._threshold / 2 * readings(rows, operators, whole * units)
+        inside = (readings(rows, operators, rest * units) <= slight) & (slight < np.inf)
+        if unseen.any():
+            inside &= readings(rows, operators, whole[:1] * unseen) == 0
+        return ~inside
+
     def _units(self, rows: Weights) -> Floats:
         logs = log_sizes(rows, self._semiring) - _or_zero(self._scales)
         sizes = np.exp(logs - _or_zero(_row_peaks(logs)))
@@ -77,16 +91,23 @@ def orthonormal_rows(
     the step adds; `by_modes` starts from enough rows that few steps are needed.
     """
     basis: Floats = np.zeros((0, len(model.initial)))
-    scale = np.array([start_size])
+    operators, units = model.operators, binade(sizes)
 
     def admit(rows: Weights) -> tuple[Indices, Weights]:
-        nonlocal basis, scale
-        relative = rows / np.resize(binade(scale), len(rows))[:, None]
-        kept, directions = _new_directions(basis, relative, threshold)
-        basis, scale = np.vstack([basis, directions]), sizes
+        nonlocal basis
+        kept, directions = _new_directions(basis, rows, threshold)
+        basis = np.vstack([basis, directions])
         return kept, directions
 
-    for _ in search(_modes(model, sizes) if by_modes else model.initial, model.operators, admit):
+    def may_widen(rows: Floats) -> Flags:
+        return ~(readings(rows, operators, probes(basis)[1]) / units <= threshold / 10)
+
+    def extend(rows: Weights) -> Iterator[Extensions]:
+        for batch in screened(rows, operators, may_widen):
+            yield batch._replace(rows=batch.rows / units[batch.symbols, None])
+
+    start = _modes(model, sizes) if by_modes else model.initial
+    for _ in search(start / binade(np.array(start_size)), operators, admit, extend):
         if len(basis) == len(model.initial):
             break
     return basis
@@ -142,9 +163,8 @@ def matrix_sizes(model: Parts) -> Floats:
     """The largest entry, in modulus, of each symbol's matrix."""
     if isinstance(model.operators, Dense):
         return np.asarray(np.abs(model.operators.matrices).max(axis=(1, 2), initial=0))
-    arcs, sizes = model.operators.arcs(), np.zeros(len(model.alphabet))
-    np.maximum.at(sizes, arcs.symbols, np.abs(arcs.weights))
-    return sizes
+    ones = np.ones(len(model.initial))
+    return model.operators.mapped(VITERBI, np.abs).by_symbol(ones, ones)
 
 
 def balanced(model: Parts) -> Parts:
@@ -186,8 +206,7 @@ def _row_peaks(values: Floats) -> Floats:
 
 def _new_directions(basis: Floats, rows: Floats, threshold: float) -> tuple[Indices, Floats]:
     """The rows that stand out of an orthonormal basis, and the directions that they add to it."""
-    rest = rows - rows @ basis.T @ basis
-    rest -= rest @ basis.T @ basis
+    rest = outside(basis, rows)
     standing = np.flatnonzero(np.linalg.norm(rest, axis=1) > threshold)
     if not len(standing) or len(basis) == rows.shape[1]:
         return standing[:0], basis[:0]

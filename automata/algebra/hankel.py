@@ -4,17 +4,14 @@ It is the product of the prefixes' rows and the suffixes' columns, so it costs o
 distinct prefix of a prefix or suffix of a suffix, and one matrix product.
 """
 
-from collections.abc import Callable, Iterable
-from functools import cache
-
-import numpy as np
+from collections.abc import Iterable
 
 from automata.alphabet import Word
 from automata.arrays import Weights
 from automata.engine.encoding import encode
 from automata.limits import check_cells
 from automata.models.ma import MA, parts_of
-from automata.operators.base import Operators
+from automata.operators.base import Step, stepping, stepping_back
 from automata.semirings.base import AnySemiring
 
 
@@ -26,32 +23,14 @@ def hankel_block(
     starts, ends = (encode(words, alphabet).words for words in (prefixes, suffixes))
     check_cells((len(starts), len(ends)), "the Hankel block")
     check_cells((starts.n_positions + ends.n_positions, len(initial)), "the block's factors")
-
-    @cache
-    def only(symbol: int) -> Operators:
-        return operators.relabelled(np.array([symbol]))
-
-    rows = _walked(
-        model.semiring,
-        initial,
-        [starts[index].tolist() for index in range(len(starts))],
-        lambda row, symbol: operators.step(row[None, :], symbol)[0],
-    )
-    columns = _walked(
-        model.semiring,
-        final,
-        [ends[index].tolist()[::-1] for index in range(len(ends))],
-        lambda column, symbol: only(symbol).outflow(column),
-    )
+    forwards = [starts[index].tolist() for index in range(len(starts))]
+    backwards = [ends[index].tolist()[::-1] for index in range(len(ends))]
+    rows = _walked(model.semiring, initial, forwards, stepping(operators))
+    columns = _walked(model.semiring, final, backwards, stepping_back(operators))
     return model.semiring.matmul(rows, columns.T)
 
 
-def _walked(
-    semiring: AnySemiring,
-    start: Weights,
-    words: list[list[int]],
-    step: Callable[[Weights, int], Weights],
-) -> Weights:
+def _walked(semiring: AnySemiring, start: Weights, words: list[list[int]], step: Step) -> Weights:
     """The vector after each word."""
     vectors, children = [start], dict[tuple[int, int], int]()
     ends = semiring.zeros((len(words), len(start)))

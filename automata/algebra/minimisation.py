@@ -8,6 +8,7 @@ import numpy as np
 
 from automata.algebra.equivalence import TOLERANCE, differing_word
 from automata.algebra.signs import field_of, without_naturals
+from automata.algebra.summands import collected
 from automata.models.ma import MA, parts_of
 from automata.models.parts import Parts
 from automata.semirings.base import AnySemiring, F
@@ -63,6 +64,7 @@ def _float_minimal(model: Parts, tolerance: float) -> Parts:
             threshold /= 100  # a small direction mattered, as it can in an ill-conditioned basis
         return None
 
+    model = collected(model)
     nothing = model.restricted(np.zeros(len(model.initial), np.bool_))
     if differing_word(model, nothing, tolerance, shortest=False) is None:
         return nothing

@@ -10,7 +10,7 @@ from automata.alphabet import Alphabet, Label, Word
 from automata.arrays import Weights, frozen
 from automata.engine.encoding import OnUnknown, encode
 from automata.errors import InvalidModel, InvalidSetting, SemiringError
-from automata.models import building, operations
+from automata.models import building, operations, products
 from automata.models.building import L as L
 from automata.models.building import W
 from automata.models.building import initial_weights as initial_weights
@@ -161,7 +161,7 @@ class MA(Generic[K_co]):
     @quietly
     def __mul__(self, other: object) -> "MA[K_co]":
         if isinstance(other, MA):
-            return MA.from_operators(*operations.cauchy(self.parts, other.parts))
+            return MA.from_operators(*products.cauchy(self.parts, other.parts))
         final = self.semiring.times(self.final, self.semiring.array([other], (1,), "the factor"))
         return MA.from_operators(*self.parts._replace(final=final))
 
@@ -173,12 +173,12 @@ class MA(Generic[K_co]):
     @quietly
     def hadamard(self, other: "MA[K_co]") -> "MA[K_co]":
         """The model that multiplies each word's two weights, on all pairs of states."""
-        return MA.from_operators(*operations.hadamard(self.parts, parts_of(other)))
+        return MA.from_operators(*products.hadamard(self.parts, parts_of(other)))
 
     @quietly
     def star(self) -> "MA[K_co]":
         """The sum of all Cauchy powers. Raises `Divergent` if the empty word's powers have none."""
-        return MA.from_operators(*operations.star(self.parts))
+        return MA.from_operators(*products.star(self.parts))
 
     def reverse(self) -> "MA[K_co]":
         """The model that gives each word the weight of its mirror image."""

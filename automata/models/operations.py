@@ -1,7 +1,7 @@
-"""The constructions behind `MA`'s methods: products, star, reversal and changes of basis.
+"""The constructions behind `MA`'s methods: reversal and changes of basis or semiring.
 
-Each is defined in any semiring unless it says otherwise. Products and star work on arcs, so they
-cost about as much as the result has arcs; a general change of basis is dense, and cubic.
+Each is defined in any semiring unless it says otherwise, and is linear in the arcs; a general
+change of basis is dense, and cubic.
 """
 
 from collections.abc import Mapping
@@ -9,13 +9,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from automata.arrays import Indices, Weights
-from automata.errors import Divergent, InvalidSetting, SemiringError
-from automata.limits import MAX_STATES, check_cells, check_limit
-from automata.models.parts import Parts, aligned
-from automata.operators.base import Arcs, Operators
+from automata.errors import InvalidSetting, SemiringError
+from automata.models.parts import Parts
 from automata.operators.dense import Dense
-from automata.operators.factored import Factored
-from automata.operators.sparse import Sparse, joined, matches, packed
+from automata.operators.sparse import Sparse, packed
 from automata.semirings.base import AnyField, AnySemiring, Field, Semifield
 from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert, is_symbolic, keeps_sums, substitute
@@ -24,60 +21,9 @@ from automata.settings import check_integer
 _PROBED_WEIGHTS = 48
 
 
-def cauchy(left: Parts, right: Parts) -> Parts:
-    """The product that sums, over each way to cut a word in two, left's weight times right's."""
-    left, right = aligned(left, right)
-    semiring, size = left.semiring, len(left.initial)
-    first, second = _first_moves(right), right.operators.arcs()
-    stops = np.flatnonzero(semiring.nonzero(left.final))
-    stop, move = matches(np.zeros_like(stops), first.sources)
-    across = semiring.times(left.final[stops[stop]], first.weights[move])
-    arcs = [
-        left.operators.arcs(),
-        Arcs(stops[stop], first.symbols[move], first.targets[move] + size, across),
-        second._replace(sources=second.sources + size, targets=second.targets + size),
-    ]
-    empty = semiring.full((), semiring.dot(right.initial, right.final))
-    initial = np.concatenate([left.initial, semiring.zeros(len(right.initial))])
-    final = np.concatenate([semiring.times(left.final, empty), right.final])
-    operators = packed(semiring, len(left.alphabet), len(initial), joined(arcs))
-    return Parts(left.alphabet, initial, operators, final)
-
-
-def star(model: Parts) -> Parts:
-    """The sum of all Cauchy powers; defined when the empty word's weight has a star."""
-    semiring, hub = model.semiring, len(model.initial)
-    empty = semiring.dot(model.initial, model.final)
-    try:
-        pause = semiring.full((), semiring.star(empty))
-    except Divergent as error:
-        raise Divergent(f"the star diverges, as the empty word weighs {empty}: {error}") from error
-    # One new state stands between factors: a path leaves it by starting and returns by stopping.
-    first = _first_moves(model)
-    onward = joined([model.operators.arcs(), first._replace(sources=first.sources + hub)])
-    ending = onward.take(semiring.nonzero(model.final)[onward.targets])
-    weights = semiring.times(semiring.times(ending.weights, model.final[ending.targets]), pause)
-    back = ending._replace(targets=np.full_like(ending.targets, hub), weights=weights)
-    final = semiring.zeros(hub + 1)
-    final[hub] = semiring.one
-    operators = packed(semiring, len(model.alphabet), hub + 1, joined([onward, back]))
-    return Parts(model.alphabet, semiring.times(pause, final), operators, final)
-
-
-def hadamard(left: Parts, right: Parts) -> Parts:
-    """The product of each word's two weights; defined when weights commute."""
-    left, right = aligned(left, right)
-    _check_commuting("the Hadamard product", left, right)
-    size = len(left.initial) * len(right.initial)
-    check_limit(size, MAX_STATES, "states")
-    initial = _pairs(left.semiring, left.initial, right.initial)
-    final = _pairs(left.semiring, left.final, right.final)
-    return Parts(left.alphabet, initial, _kronecker(left.operators, right.operators), final)
-
-
 def reverse(model: Parts) -> Parts:
     """The series of the mirrored words; defined when weights commute."""
-    _check_commuting("reversal", model)
+    check_commuting("reversal", model)
     return model.transposed()
 
 
@@ -157,42 +103,7 @@ def may_not_commute(semiring: AnySemiring) -> bool:
     return semiring.dtype is object and not isinstance(semiring, Field)
 
 
-def _first_moves(model: Parts) -> Arcs:
-    """The arcs of `initial` times each matrix, all from state 0."""
-    semiring, arcs = model.semiring, model.operators.arcs()
-    arcs = arcs.take(semiring.nonzero(model.initial)[arcs.sources])
-    weights = semiring.times(model.initial[arcs.sources], arcs.weights)
-    moves = arcs._replace(sources=np.zeros_like(arcs.sources), weights=weights)
-    return Sparse(semiring, len(model.alphabet), len(model.initial), moves).arcs()
-
-
-def _kronecker(left: Operators, right: Operators) -> Operators:
-    semiring, width = left.semiring, right.n_states
-    size = left.n_states * width
-    if isinstance(left, Factored) and isinstance(right, Factored):
-        check_cells((left.n_symbols + size, size), "the product")
-        moves = _pairs(semiring, left.transition[:, None, :], right.transition[None, :, :])
-        emissions = _pairs(semiring, left.emissions, right.emissions)
-        return Factored(semiring, emissions, moves.reshape(size, size))
-    if isinstance(left, Dense) and isinstance(right, Dense):
-        shape = (left.n_symbols, size, size)
-        check_cells(shape, "the product")
-        pairs = _pairs(semiring, left.matrices[:, :, None, :], right.matrices[:, None, :, :])
-        return Dense(semiring, pairs.reshape(shape))
-    ours, theirs = left.arcs(), right.arcs()
-    ours, theirs = map(Arcs.take, (ours, theirs), matches(ours.symbols, theirs.symbols))
-    sources, targets = ours.sources * width + theirs.sources, ours.targets * width + theirs.targets
-    arcs = Arcs(sources, ours.symbols, targets, semiring.times(ours.weights, theirs.weights))
-    return packed(semiring, left.n_symbols, size, arcs)
-
-
-def _pairs(semiring: AnySemiring, left: Weights, right: Weights) -> Weights:
-    """The products of all pairs along the last axis."""
-    products: Weights = semiring.times(left[..., :, None], right[..., None, :])
-    return products.reshape(*products.shape[:-2], left.shape[-1] * right.shape[-1])
-
-
-def _check_commuting(operation: str, *models: Parts) -> None:
+def check_commuting(operation: str, *models: Parts) -> None:
     """A semiring does not declare that it commutes, so try a spread of the weights at hand."""
     semiring = models[0].semiring
     if not may_not_commute(semiring):

@@ -129,6 +129,17 @@ class BackOff(Operators):
         _, _, targets, flows = self._flows(vector)
         return self.semiring.sum_by(flows, targets, self.n_states)
 
+    def ahead(self, column: Weights) -> Weights:
+        shape, own = (self.n_states, self.n_symbols), self.own
+        check_cells(shape, "a weight for each label and state", copies=4)
+        flows, is_own = np.zeros(shape), np.zeros(shape, np.bool_)
+        flows[own.sources, own.symbols] = own.weights * column[own.targets]
+        is_own[own.sources, own.symbols] = True
+        for ready in self._generations:
+            fallen = self.discounts[ready, None] * flows[self.fallbacks[ready]]
+            flows[ready] = np.where(is_own[ready], flows[ready], fallen)
+        return flows.T
+
     def by_symbol(self, row: Weights, column: Weights) -> Weights:
         _, symbols, targets, flows = self._flows(row)
         return self.semiring.sum_by(flows * column[targets], symbols, self.n_symbols)

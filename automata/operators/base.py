@@ -5,8 +5,9 @@ already be weights of the semiring.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from automata.arrays import Flags, Indices, Weights
 from automata.limits import check_cells
 from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
+
+Step: TypeAlias = Callable[[Weights, int], Weights]
+"""Moves a vector on by one symbol."""
 
 
 class Arcs(NamedTuple):
@@ -68,8 +72,10 @@ class Operators(ABC):
     def arcs(self) -> Arcs:
         """The entries that are not zero, sorted by source, symbol and target."""
         by_source = self.dense().transpose(1, 0, 2)
-        sources, symbols, targets = np.nonzero(self.semiring.nonzero(by_source))
-        return Arcs(sources, symbols, targets, by_source[sources, symbols, targets])
+        used = self.semiring.nonzero(by_source)
+        check_arcs(int(np.count_nonzero(used)))
+        sources, symbols, targets = np.nonzero(used)
+        return Arcs(sources, symbols, targets, by_source[used])
 
     def links(self) -> tuple[Indices, Indices]:
         """The sources and targets of the arcs, whatever their symbols; pairs may repeat."""
@@ -83,6 +89,14 @@ class Operators(ABC):
     def inflow(self, vector: Weights) -> Weights:
         """The row `vector` times the sum over all symbols of A[symbol]."""
         return self.summed().step(vector[None, :], 0).flatten()
+
+    def ahead(self, column: Weights) -> Weights:
+        """Each matrix times `column`, indexed [symbol, state]."""
+        shape, arcs = (self.n_symbols, self.n_states), self.arcs()
+        check_cells(shape, "a weight for each label and state")
+        flows = self.semiring.times(arcs.weights, column[arcs.targets])
+        places = arcs.symbols * self.n_states + arcs.sources
+        return self.semiring.sum_by(flows, places, shape[0] * shape[1]).reshape(shape)
 
     def by_symbol(self, row: Weights, column: Weights) -> Weights:
         """For each symbol, `row` times A[symbol] times `column`."""
@@ -124,6 +138,22 @@ class Operators(ABC):
     @abstractmethod
     def relabelled(self, symbols: Indices) -> "Operators":
         """Matrix `i` is A[symbols[i]], or zero where that is -1."""
+
+
+def stepping(operators: Operators) -> Step:
+    """A row times a symbol's matrix."""
+    return lambda row, symbol: operators.step(row[None, :], symbol)[0]
+
+
+def stepping_back(operators: Operators) -> Step:
+    """A symbol's matrix times a column. Unlike `transposed`, this keeps the storage."""
+    only = cache(lambda symbol: operators.relabelled(np.array([symbol])))
+    return lambda column, symbol: only(symbol).outflow(column)
+
+
+def check_arcs(count: int) -> None:
+    """Refuse a list of arcs that would not fit in memory, with the copies that sorting makes."""
+    check_cells((count, len(Arcs._fields)), "the list of arcs", copies=4)
 
 
 def take_or_zero(semiring: AnySemiring, weights: Weights, indices: Indices) -> Weights:

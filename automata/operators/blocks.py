@@ -8,10 +8,14 @@ import numpy as np
 from automata.arrays import Flags, Indices, Weights, offsets_of
 from automata.errors import InvalidModel
 from automata.limits import check_cells
-from automata.operators.base import Arcs, Operators
+from automata.operators.base import Arcs, Operators, check_arcs
+from automata.operators.dense import Dense
+from automata.operators.factored import Factored
 from automata.operators.sparse import joined
 from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
+
+_FILLED = 16  # blocks that hold one entry in so many are worth storing as one matrix
 
 
 class Blocks(Operators):
@@ -44,6 +48,14 @@ class Blocks(Operators):
             matrix[span, span] = part.matrix(symbol)
         return matrix
 
+    def dense(self) -> Weights:
+        shape = (self.n_symbols, self.n_states, self.n_states)
+        check_cells(shape, "the dense matrices")
+        matrices = self.semiring.zeros(shape)
+        for part, span in self.placed():
+            matrices[:, span, span] = part.dense()
+        return matrices
+
     def stored(self) -> Iterator[Weights]:
         for part in self.parts:
             yield from part.stored()
@@ -60,9 +72,11 @@ class Blocks(Operators):
         return np.concatenate([part.outflow(vector[span]) for part, span in self.placed()])
 
     def arcs(self) -> Arcs:
-        shifted = []
+        shifted: list[Arcs] = []
+        count = 0
         for part, span in self.placed():
             sources, symbols, targets, weights = part.arcs()
+            check_arcs(count := count + len(weights))
             shifted.append(Arcs(sources + span.start, symbols, targets + span.start, weights))
         return joined(shifted)
 
@@ -81,6 +95,9 @@ class Blocks(Operators):
     def inflow(self, vector: Weights) -> Weights:
         return np.concatenate([part.inflow(vector[span]) for part, span in self.placed()])
 
+    def ahead(self, column: Weights) -> Weights:
+        return np.hstack([part.ahead(column[span]) for part, span in self.placed()])
+
     def by_symbol(self, row: Weights, column: Weights) -> Weights:
         flows = [part.by_symbol(row[span], column[span]) for part, span in self.placed()]
         return self.semiring.sum(np.stack(flows), axis=0)
@@ -96,6 +113,9 @@ class Blocks(Operators):
         return Blocks([part.summed() for part in self.parts])
 
     def transposed(self) -> Operators:
+        # A factored part turns round into dense matrices.
+        cells = sum(part.n_states**2 for part in self.parts if isinstance(part, Factored))
+        check_cells((self.n_symbols, cells), "the reversed matrices")
         return Blocks([part.transposed() for part in self.parts])
 
     def mapped(self, semiring: AnySemiring, function: WeightMap) -> Operators:
@@ -119,3 +139,26 @@ def side_by_side(parts: Sequence[Operators]) -> Operators:
     """`Blocks` of the parts that have states, or the only such part itself."""
     used = [part for part in parts if part.n_states] or parts[:1]
     return used[0] if len(used) == 1 else Blocks(used)
+
+
+def as_factored(operators: Operators) -> Factored | None:
+    """The same matrices with one transition matrix, if they are stored in factored blocks."""
+    if not isinstance(operators, Blocks):
+        return operators if isinstance(operators, Factored) else None
+    semiring = operators.semiring
+    parts = [part for part in operators.parts if isinstance(part, Factored)]
+    if len(parts) < len(operators.parts):
+        return None
+    transition = Blocks([Dense(semiring, part.transition[None]) for part in parts]).matrix(0)
+    return Factored(semiring, np.hstack([part.emissions for part in parts]), transition)
+
+
+def in_one_piece(operators: Operators) -> Dense | Factored | None:
+    """The same matrices as whole arrays, unless they are stored as arcs or in many small blocks."""
+    if not isinstance(operators, Blocks):
+        return operators if isinstance(operators, Dense | Factored) else None
+    whole = all(isinstance(part, Dense | Factored) for part in operators.parts)
+    filled = sum(part.n_states**2 for part in operators.parts)
+    if not whole or _FILLED * filled < operators.n_states**2:
+        return None
+    return as_factored(operators) or Dense(operators.semiring, operators.dense())

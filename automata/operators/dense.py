@@ -35,10 +35,12 @@ class Dense(Operators):
         sources, targets = np.nonzero(self.semiring.nonzero(self.matrices).any(axis=0))
         return sources, targets
 
-    def by_symbol(self, row: Weights, column: Weights) -> Weights:
+    def ahead(self, column: Weights) -> Weights:
         rows = self.matrices.reshape(self.n_symbols * self.n_states, self.n_states)
-        columns = self.semiring.matmul(rows, column[:, None]).reshape(self.matrices.shape[:2])
-        return self.semiring.matmul(row[None, :], columns.T).flatten()
+        return self.semiring.matmul(rows, column[:, None]).reshape(self.matrices.shape[:2])
+
+    def by_symbol(self, row: Weights, column: Weights) -> Weights:
+        return self.semiring.matmul(row[None, :], self.ahead(column).T).flatten()
 
     def is_deterministic(self) -> bool:
         return bool(np.all(self.semiring.nonzero(self.matrices).sum(axis=2) <= 1))

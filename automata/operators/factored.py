@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from automata.arrays import Flags, Indices, Weights, frozen
+from automata.limits import check_cells
 from automata.operators.base import Operators, take_or_zero
 from automata.operators.dense import Dense
 from automata.semirings.base import AnySemiring
@@ -40,6 +41,10 @@ class Factored(Operators):
         sources, targets = np.nonzero(self.semiring.nonzero(self.transition) & emits[:, None])
         return sources, targets
 
+    def ahead(self, column: Weights) -> Weights:
+        moved = self.semiring.matmul(self.transition, column[:, None])[:, 0]
+        return np.asarray(self.semiring.times(self.emissions, moved))
+
     def by_symbol(self, row: Weights, column: Weights) -> Weights:
         moved = self.semiring.matmul(self.transition, column[:, None])
         return self.semiring.matmul(self.semiring.times(row, self.emissions), moved)[:, 0]
@@ -53,7 +58,9 @@ class Factored(Operators):
         return Dense(self.semiring, self.semiring.times(emitted[:, None], self.transition)[None])
 
     def transposed(self) -> Operators:
-        return Dense(self.semiring, self.dense()).transposed()
+        check_cells((self.n_symbols, self.n_states, self.n_states), "the reversed matrices")
+        turned = np.ascontiguousarray(self.transition.T)
+        return Dense(self.semiring, self.semiring.times(self.emissions[:, None, :], turned))
 
     def mapped(self, semiring: AnySemiring, function: WeightMap) -> Operators:
         return Factored(semiring, function(self.emissions), function(self.transition))

@@ -8,7 +8,7 @@ import numpy as np
 from automata.arrays import Flags, Indices, Weights, frozen, offsets_of, ranges
 from automata.errors import InvalidModel
 from automata.limits import MAX_STATES, check_cells, check_limit
-from automata.operators.base import Arcs, Operators
+from automata.operators.base import Arcs, Operators, check_arcs
 from automata.operators.dense import Dense
 from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
@@ -115,7 +115,14 @@ def sorted_arcs(arcs: Arcs, n_symbols: int, n_states: int) -> Arcs:
         size = n_symbols if name == "symbol" else n_states
         for arc in np.flatnonzero((column < 0) | (column >= size))[:1]:
             raise InvalidModel(f"arc {arc} has {name} {column[arc]}, outside 0 to {size - 1}")
-    order = np.lexsort((targets, sources * n_symbols + symbols))
+    moves = sources * n_symbols + symbols
+    # One key sorts far faster than two, and in linear time if the arcs come in a few sorted runs.
+    fits = int(n_symbols) * int(n_states) ** 2 < 2**63
+    order = (
+        np.argsort(moves * n_states + targets, kind="stable")
+        if fits
+        else np.lexsort((targets, moves))
+    )
     return Arcs(sources[order], symbols[order], targets[order], arcs.weights[order])
 
 
@@ -157,5 +164,5 @@ def matches(left: Indices, right: Indices) -> tuple[Indices, Indices]:
     keys = right[order]
     starts = np.searchsorted(keys, left)
     counts = np.searchsorted(keys, left, side="right") - starts
-    check_cells((int(counts.sum()), len(Arcs._fields)), "the arcs of the result", copies=4)
+    check_arcs(int(counts.sum()))
     return np.repeat(np.arange(len(left)), counts), order[ranges(starts, counts)]

@@ -58,7 +58,7 @@ def test_a_huge_model_is_compared_with_its_renormalisation():
         lambda model: minimise(model.over(REAL)),
         lambda model: model.over(LOG),
         lambda model: model.star(),
-        lambda model: counterexample(2 * model, model + model),
+        lambda model: counterexample(2 * model, model * 0.5 + model * 1.5),
     ],
 )
 def test_what_needs_every_arc_of_a_huge_model_is_refused(call):

@@ -31,15 +31,17 @@ from automata import (
     renormalise,
     to_fma,
 )
-from automata.algebra import comparison, exact_span, mass, span
+from automata.algebra import comparison, exact_span, mass, screening, span
 from automata.operators import closure
 from tests.support.algebra import all_words, each, example, gaussian, with_entry
 
 WORDS = all_words("ab", 3)
 
 
-@pytest.fixture(params=["span", "lockstep"])
+@pytest.fixture(params=["span", "screened", "lockstep"])
 def search(request, monkeypatch):
+    if request.param == "screened":
+        monkeypatch.setattr(screening, "_FEW_CELLS", 0)
     if request.param == "lockstep":
         monkeypatch.setattr(comparison, "_PROBED_STATES", 0)
 

@@ -18,7 +18,7 @@ from automata import (
     limits,
     to_fma,
 )
-from automata.models import building, operations
+from automata.models import building, products
 from tests.support.algebra import gaussian
 from tests.support.reference import random_model
 
@@ -69,7 +69,7 @@ def test_matrices_past_the_limit_are_refused_before_they_are_read(monkeypatch):
 
 
 def test_a_product_with_too_many_states_is_refused(monkeypatch):
-    monkeypatch.setattr(operations, "MAX_STATES", 5)
+    monkeypatch.setattr(products, "MAX_STATES", 5)
     with pytest.raises(LimitExceeded, match="6 states"):
         gaussian(2).hadamard(gaussian(3))
 

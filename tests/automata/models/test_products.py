@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from automata import FMA, LOG, MA, NONNEGATIVE, REAL, InvalidSetting, SemiringError
+from automata import FMA, LOG, MA, NONNEGATIVE, REAL, InvalidSetting, SemiringError, to_fma
 from tests.support.algebra import Languages, all_words, gaussian
 
 WORDS = all_words("ab", 3)
@@ -64,6 +64,9 @@ def test_a_few_weights_that_do_not_commute_are_found_among_many_ones():
 def stored_as(storage, size):
     random = np.random.default_rng(size)
     initial, final, on_a, on_b = random.normal(size=(4, size))
+    if "+" in storage:
+        first, second = storage.split("+")
+        return stored_as(first, size) + stored_as(second, size + 1)
     if storage == "factored":
         return FMA(REAL, initial, random.normal(size=(size, size)), {"a": on_a, "b": on_b}, final)
     dense = gaussian(size, "ab", seed=size)
@@ -71,8 +74,11 @@ def stored_as(storage, size):
     return MA(REAL, initial, final, {label: wrap(dense.matrix(label)) for label in "ab"})
 
 
-@pytest.mark.parametrize("one", ["dense", "sparse", "factored"])
-@pytest.mark.parametrize("other", ["dense", "factored"])
+STORAGES = ["dense", "sparse", "factored", "factored+factored", "dense+factored", "sparse+dense"]
+
+
+@pytest.mark.parametrize("one", STORAGES)
+@pytest.mark.parametrize("other", STORAGES)
 def test_a_hadamard_product_of_any_storages_has_kronecker_matrices(one, other):
     left, right = stored_as(one, 2), stored_as(other, 3)
     product = left.hadamard(right)
@@ -83,12 +89,32 @@ def test_a_hadamard_product_of_any_storages_has_kronecker_matrices(one, other):
     np.testing.assert_allclose(product.final, np.kron(left.final, right.final))
 
 
-def test_a_product_and_a_star_start_from_every_initial_state():
-    left, right = gaussian(2, "ab"), gaussian(3, "ab", seed=1)
-    expected = left("") * right("ab") + left("a") * right("b") + left("ab") * right("")
-    assert (left * right)("ab") == pytest.approx(expected)
-    small = 0.1 * right
-    assert small.star()("a") == pytest.approx(small("a") / (1 - small("")) ** 2)
+@pytest.mark.parametrize("one", STORAGES)
+@pytest.mark.parametrize("other", ["sparse", "factored"])
+def test_a_product_of_any_storages_sums_over_every_cut(one, other):
+    left, right = stored_as(one, 2), stored_as(other, 3)
+    expected = [sum(left(w[:at]) * right(w[at:]) for at in range(len(w) + 1)) for w in WORDS]
+    np.testing.assert_allclose((left * right).weights(WORDS), expected)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_a_star_of_any_storage_sums_over_every_first_factor(storage):
+    model = 0.1 * stored_as(storage, 2)
+
+    def starred(word):
+        rest = sum(model(word[:at]) * starred(word[at:]) for at in range(1, len(word) + 1))
+        return (rest if word else 1) / (1 - model(""))
+
+    np.testing.assert_allclose(model.star().weights(WORDS), list(map(starred, WORDS)))
+
+
+def test_products_of_factored_sums_hold_no_matrix_for_each_label():
+    emissions = dict(enumerate(np.full((5000, 10), 1e-4)))
+    term = FMA(REAL, [0.01] * 10, np.eye(10), emissions, [1] * 10)
+    model = term + term
+    for result in (model * model, model.star(), model.hadamard(model), to_fma(model)):
+        held = sum(weights.size for weights in result.operators.stored())
+        assert held <= result.n_states * (5000 + result.n_states)
 
 
 @pytest.mark.parametrize("scales", [[2, 1, 5], [1, 1, 1]])

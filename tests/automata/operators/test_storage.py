@@ -23,6 +23,7 @@ def test_operations_match_dense_ones(model, seed):
     for ours, expected in [
         (operators.inflow(row), row @ dense.sum(axis=0)),
         (operators.outflow(column), dense.sum(axis=0) @ column),
+        (operators.ahead(column), dense @ column),
         (operators.by_symbol(row, column), dense @ column @ row),
         (operators.summed().dense(), dense.sum(axis=0)[None]),
         (operators.transposed().dense(), dense.transpose(0, 2, 1)),

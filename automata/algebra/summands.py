@@ -1,0 +1,66 @@
+"""The terms of a sum or a mixture, which can often be dealt with one at a time.
+
+Linear in the weights stored, for each pair of terms that have the same size.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from automata.models.parts import Parts, direct_sum
+from automata.operators.base import Operators
+from automata.operators.blocks import Blocks
+from automata.semirings.floats import REAL, FloatSemiring
+
+_MOST_TERMS = 200  # terms are compared in pairs
+
+
+def summands(model: Parts) -> list[Parts]:
+    """The automaton of each block; the whole, if it has no blocks or a great many."""
+    blocks = model.operators
+    if not isinstance(blocks, Blocks) or len(blocks.parts) > _MOST_TERMS:
+        return [model]
+    return [
+        Parts(model.alphabet, model.initial[span], part, model.final[span])
+        for part, span in blocks.placed()
+    ]
+
+
+def collected(model: Parts) -> Parts:
+    """A series of floats, with terms that differ only in their initial weights made into one."""
+    terms = summands(model)
+    by_final: defaultdict[bytes, list[int]] = defaultdict(list)
+    kept: list[Parts] = []
+    for term in terms:
+        alike = by_final[term.final.tobytes()]
+        for index in alike:
+            if (both := _added(kept[index], term)) is not None:
+                kept[index] = both
+                break
+        else:
+            alike.append(len(kept))
+            kept.append(term)
+    return model if len(kept) == len(terms) else direct_sum(kept)
+
+
+def is_copy(left: Parts, right: Parts) -> bool:
+    """Whether two automata hold the same arrays, which can be seen at any size."""
+    ends = np.array_equal(left.initial, right.initial) and np.array_equal(left.final, right.final)
+    return ends and _same_matrices(left.operators, right.operators)
+
+
+def _same_matrices(left: Operators, right: Operators) -> bool:
+    ours, theirs = ([*each.stored(), *each.layout()] for each in (left, right))
+    return left is right or (len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs)))
+
+
+def _added(left: Parts, right: Parts) -> Parts | None:
+    semiring = left.semiring
+    assert isinstance(semiring, FloatSemiring)
+    # A sum of weights with opposite signs could be mere rounding error, and would not show it.
+    if semiring == REAL and (np.sign(left.initial) * right.initial < 0).any():
+        return None
+    with np.errstate(over="ignore"):
+        initial = semiring.plus(left.initial, right.initial)
+    fits = semiring.contains(initial).all() and _same_matrices(left.operators, right.operators)
+    return left._replace(initial=initial) if fits else None

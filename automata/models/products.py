@@ -1,0 +1,140 @@
+"""The Cauchy product, the star and the Hadamard product.
+
+Each is defined in any semiring unless it says otherwise, and costs about as much as its result
+holds. Dense and factored matrices of floats stay so; all others are worked on as arcs.
+"""
+
+import numpy as np
+
+from automata.arrays import Weights
+from automata.errors import Divergent
+from automata.limits import MAX_STATES, check_cells, check_limit
+from automata.models.operations import check_commuting
+from automata.models.parts import Parts, aligned, direct_sum
+from automata.operators.base import Arcs, Operators
+from automata.operators.blocks import Blocks, in_one_piece, side_by_side
+from automata.operators.dense import Dense
+from automata.operators.factored import Factored
+from automata.operators.sparse import Sparse, joined, matches, packed
+from automata.semirings.base import AnySemiring
+
+
+def cauchy(left: Parts, right: Parts) -> Parts:
+    """The product that sums, over each way to cut a word in two, left's weight times right's."""
+    left, right = aligned(left, right)
+    semiring, size = left.semiring, len(left.initial)
+    before, after = semiring.zeros(size), semiring.zeros(len(right.initial))
+    stop, start = np.concatenate([left.final, after]), np.concatenate([before, right.initial])
+    both = side_by_side([left.operators, right.operators])
+    if jumping := _with_jumps(both, stop, start):
+        at_once = right.times(semiring.dot(left.initial, left.final))
+        return direct_sum([left._replace(final=before), at_once])._replace(operators=jumping)
+    first, stops = _first_moves(right), np.flatnonzero(semiring.nonzero(stop))
+    ends, moves = matches(np.zeros_like(stops), first.sources)
+    weights = semiring.times(stop[stops[ends]], first.weights[moves])
+    across = Arcs(stops[ends], first.symbols[moves], first.targets[moves] + size, weights)
+    empty = semiring.full((), semiring.dot(right.initial, right.final))
+    final = np.concatenate([semiring.times(left.final, empty), right.final])
+    operators = packed(semiring, len(left.alphabet), len(final), joined([both.arcs(), across]))
+    return Parts(left.alphabet, np.concatenate([left.initial, after]), operators, final)
+
+
+def star(model: Parts) -> Parts:
+    """The sum of all Cauchy powers; defined when the empty word's weight has a star."""
+    semiring, n_symbols, hub = model.semiring, len(model.alphabet), len(model.initial)
+    empty = semiring.dot(model.initial, model.final)
+    try:
+        pause = semiring.full((), semiring.star(empty))
+    except Divergent as error:
+        raise Divergent(f"the star diverges, as the empty word weighs {empty}: {error}") from error
+    # A path goes to one new state where a factor ends, and only that state stops.
+    one, zero = semiring.full(1, semiring.one), semiring.zeros(1)
+    final = np.concatenate([semiring.zeros(hub), one])
+    start = semiring.times(pause, np.concatenate([model.initial, one]))
+    mute = Factored(semiring, semiring.zeros((n_symbols, 1)), zero[:, None])
+    stop = np.concatenate([model.final, zero])
+    if jumping := _with_jumps(side_by_side([model.operators, mute]), stop, start):
+        return Parts(model.alphabet, start, jumping, final)
+    # Arcs stay few if the next factor starts from that state too.
+    first = _first_moves(model)
+    onward = joined([model.operators.arcs(), first._replace(sources=first.sources + hub)])
+    ending = onward.take(semiring.nonzero(stop)[onward.targets])
+    weights = semiring.times(semiring.times(ending.weights, stop[ending.targets]), pause)
+    back = ending._replace(targets=np.full_like(ending.targets, hub), weights=weights)
+    operators = packed(semiring, n_symbols, hub + 1, joined([onward, back]))
+    return Parts(model.alphabet, semiring.times(pause, final), operators, final)
+
+
+def hadamard(left: Parts, right: Parts) -> Parts:
+    """The product of each word's two weights; defined when weights commute."""
+    left, right = aligned(left, right)
+    check_commuting("the Hadamard product", left, right)
+    size = len(left.initial) * len(right.initial)
+    check_limit(size, MAX_STATES, "states")
+    initial = _pairs(left.semiring, left.initial, right.initial)
+    final = _pairs(left.semiring, left.final, right.final)
+    return Parts(left.alphabet, initial, _kronecker(left.operators, right.operators), final)
+
+
+def _with_jumps(operators: Operators, stop: Weights, start: Weights) -> Operators | None:
+    """Each matrix times I + stop start^T: after any symbol, a path may stop and start again.
+
+    None where working on arcs is cheaper: if they are few, or each sum is a call into Python.
+    """
+    semiring = operators.semiring
+
+    def jumping(matrices: Weights) -> Weights:
+        check_cells(matrices.shape, "the matrices of the result", copies=2)
+        ends = Dense(semiring, matrices).ahead(stop)
+        jumps = semiring.times(ends[:, :, None], start)
+        return np.asarray(semiring.plus(matrices, jumps, out=jumps))
+
+    whole = None if semiring.dtype is object else in_one_piece(operators)
+    if isinstance(whole, Factored):
+        return Factored(semiring, whole.emissions, jumping(whole.transition[None])[0])
+    return None if whole is None else Dense(semiring, jumping(whole.matrices))
+
+
+def _first_moves(model: Parts) -> Arcs:
+    """The arcs of `initial` times each matrix, all from state 0."""
+    semiring, arcs = model.semiring, model.operators.arcs()
+    arcs = arcs.take(semiring.nonzero(model.initial)[arcs.sources])
+    weights = semiring.times(model.initial[arcs.sources], arcs.weights)
+    moves = arcs._replace(sources=np.zeros_like(arcs.sources), weights=weights)
+    return Sparse(semiring, len(model.alphabet), len(model.initial), moves).arcs()
+
+
+def _kronecker(left: Operators, right: Operators) -> Operators:
+    semiring, width = left.semiring, right.n_states
+    parts = left.parts if isinstance(left, Blocks) else (left,)
+    if all(isinstance(part, Dense | Factored) for part in parts) and (whole := in_one_piece(right)):
+        cells = sum(_cells(part, whole) for part in parts)
+        check_cells((cells,), "the product")
+        return side_by_side([_whole_kronecker(part, whole) for part in parts])
+    ours, theirs = left.arcs(), right.arcs()
+    ours, theirs = map(Arcs.take, (ours, theirs), matches(ours.symbols, theirs.symbols))
+    sources, targets = ours.sources * width + theirs.sources, ours.targets * width + theirs.targets
+    arcs = Arcs(sources, ours.symbols, targets, semiring.times(ours.weights, theirs.weights))
+    return packed(semiring, left.n_symbols, left.n_states * width, arcs)
+
+
+def _cells(left: Operators, right: Operators) -> int:
+    size = left.n_states * right.n_states
+    factored = isinstance(left, Factored) and isinstance(right, Factored)
+    return size * (left.n_symbols + size if factored else left.n_symbols * size)
+
+
+def _whole_kronecker(left: Operators, right: Operators) -> Operators:
+    semiring, size = left.semiring, left.n_states * right.n_states
+    if isinstance(left, Factored) and isinstance(right, Factored):
+        moves = _pairs(semiring, left.transition[:, None, :], right.transition[None, :, :])
+        emissions = _pairs(semiring, left.emissions, right.emissions)
+        return Factored(semiring, emissions, moves.reshape(size, size))
+    pairs = _pairs(semiring, left.dense()[:, :, None, :], right.dense()[:, None, :, :])
+    return Dense(semiring, pairs.reshape(left.n_symbols, size, size))
+
+
+def _pairs(semiring: AnySemiring, left: Weights, right: Weights) -> Weights:
+    """The products of all pairs along the last axis."""
+    products: Weights = semiring.times(left[..., :, None], right[..., None, :])
+    return products.reshape(*products.shape[:-2], left.shape[-1] * right.shape[-1])
