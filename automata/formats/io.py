@@ -71,23 +71,23 @@ def save(
         raise InvalidSetting(f"save takes a model, such as fit.model, not a {type(model).__name__}")
     _check_options(path, format, alphabet=alphabet, symbols=symbols)
     labels = None if alphabet is None else Alphabet(alphabet)
-    files: Sequence[tuple[FilePath, str]]
+    files: Sequence[tuple[FilePath, bytes]]
     if isinstance(model, Clipped):
         if format != "json":
             raise FormatError(f"only json holds a clipped distribution; {format} takes its .model")
-        files = [(path, dump_json(clipped_to_document(model)))]
+        files = [(path, dump_json(clipped_to_document(model)).encode())]
     elif format == "json":
-        files = [(path, dump_json(to_document(model)))]
+        files = [(path, dump_json(to_document(model)).encode())]
     elif format == "splearn":
-        files = [(path, dump_json(write_splearn(model, labels)))]
+        files = [(path, dump_json(write_splearn(model, labels)).encode())]
     elif format == "pautomac":
         files = [(path, write_pautomac(model, labels))]
     else:
         files = _openfst_files(model, path, labels, symbols)
     with ExitStack() as stack:
-        for target, text in files:
+        for target, content in files:
             stream = stack.enter_context(replacing(target))
-            stream.write(text.encode())
+            stream.write(content)
             # A full disk must show before the other file of a pair is replaced.
             stream.flush()
 
@@ -170,12 +170,12 @@ def _is_json(text: str) -> bool:
 
 def _openfst_files(
     model: MA[AnySemiring], path: FilePath, alphabet: Alphabet | None, symbols: FilePath | None
-) -> list[tuple[FilePath, str]]:
+) -> list[tuple[FilePath, bytes]]:
     if symbols is not None:
         if os.path.realpath(symbols) == os.path.realpath(path):
             raise InvalidSetting("the symbol table needs a file of its own")
         names, table = write_table(model.alphabet)
-        return [(path, write_openfst(model, names, has_table=True)), (symbols, table)]
+        return [(path, write_openfst(model, names, has_table=True)), (symbols, table.encode())]
     labels = model.alphabet
     if alphabet is not None:
         labels = Alphabet(numbering(labels, alphabet, "OpenFst")[0] + 1)

@@ -78,6 +78,8 @@ def decode_label(saved: object, depth: int = 0) -> Label:
 def write_fraction(number: Fraction | int) -> str:
     """`3/7`, or `3` for a whole number. Long integers go in hexadecimal, which is linear time."""
     above, below = number.as_integer_ratio()
+    if (abs(above) | below).bit_length() <= _DECIMAL_BITS:
+        return f"{above}/{below}" if below > 1 else str(above)
     return _write_integer(above) + ("" if below == 1 else "/" + _write_integer(below))
 
 

@@ -7,20 +7,23 @@ names: the labels are 0, 1, ... unless an alphabet is supplied. Linear in the nu
 
 import re
 import reprlib
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from automata.alphabet import Alphabet
 from automata.arrays import Floats, Indices
 from automata.errors import FormatError, InvalidModel
+from automata.formats import writing
 from automata.formats.foreign import named, numbering, real_weights
-from automata.formats.text import best_stored, numbered_lines, read_index, read_number
+from automata.formats.reading import Lines, read_index, read_number
+from automata.formats.text import best_stored
 from automata.limits import MAX_STATES, check_limit
 from automata.models.ma import MA
 from automata.models.stochastic import PFA, TOLERANCE
 from automata.operators.base import Arcs
-from automata.operators.sparse import Sparse
+from automata.operators.sparse import Sparse, sorted_arcs
 from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 
@@ -48,16 +51,20 @@ def is_pautomac(text: str) -> bool:
 
 def read_pautomac(text: str, alphabet: Alphabet | None) -> PFA[NonNegative]:
     """The model in `text`. Symbol `i` stands for `alphabet[i]`, or for `i` itself."""
-    entries = _read_sections(text)
-    start, stop, emit, move = (_table(entries[name], name) for name in _SECTIONS)
+    lines = Lines(text, b"(,)")
+    sections = _sections(lines)
+    start, stop, emit, move = tables = [_read_table(lines, sections[n], n) for n in _SECTIONS]
     states = np.concatenate([*start.places, *stop.places, emit.places[0], *move.places[::2]])
     n_states = int(states.max(initial=-1)) + 1
     n_symbols = int(np.concatenate([emit.places[1], move.places[1]]).max(initial=-1)) + 1
     check_limit(n_states, MAX_STATES, "states")
     alphabet = named(n_symbols, alphabet)
+    for name, table in zip(_SECTIONS, tables, strict=True):
+        _check_distinct(table, name, lines.numbers[sections[name]])
     initial, final = (np.bincount(t.places[0], t.values, n_states) + 0.0 for t in (start, stop))
     sources, symbols, targets = move.places
-    chosen = np.array([entries["S"].get(place[:2], 0.0) for place in entries["T"]])
+    pairs, wanted = (table.places[0] * n_symbols + table.places[1] for table in (emit, move))
+    chosen = _looked_up(pairs, emit.values, wanted)
     arcs = Arcs(sources, symbols, targets, (1 - final[sources]) * chosen * move.values)
     # A number that the file skips is a state that nothing reaches; it needs some distribution.
     final[np.bincount(states, minlength=n_states) == 0] = 1
@@ -68,7 +75,7 @@ def read_pautomac(text: str, alphabet: Alphabet | None) -> PFA[NonNegative]:
         raise FormatError(f"{error}; is the file cut short, or are its numbers rounded?") from error
 
 
-def write_pautomac(model: MA[AnySemiring], alphabet: Alphabet | None) -> str:
+def write_pautomac(model: MA[AnySemiring], alphabet: Alphabet | None) -> bytes:
     """The text of a `PFA`, laid out as the competition's files are."""
     if not isinstance(model, PFA):
         raise FormatError(
@@ -79,8 +86,8 @@ def write_pautomac(model: MA[AnySemiring], alphabet: Alphabet | None) -> str:
     initial, final, weights = (
         real_weights(model.semiring, each) for each in (model.initial, model.final, weights)
     )
-    pairs, pair_of = np.unique(np.stack([sources, numbers[symbols]]), axis=1, return_inverse=True)
-    masses = np.bincount(pair_of.ravel(), weights, pairs.shape[1])
+    keys, pair_of = np.unique(sources * n_symbols + numbers[symbols], return_inverse=True)
+    pairs, masses = np.stack(np.divmod(keys, n_symbols)), np.bincount(pair_of, weights, len(keys))
     going_on = 1 - final[pairs[0]]
     for pair in np.flatnonzero(masses > going_on * (1 + TOLERANCE))[:1]:
         raise FormatError(
@@ -90,48 +97,83 @@ def write_pautomac(model: MA[AnySemiring], alphabet: Alphabet | None) -> str:
     if n_symbols and n_symbols - 1 not in pairs[1]:
         # The file states no sizes, so a zero entry keeps the last symbol in the alphabet.
         emit = _Table(np.hstack([pairs, [[0], [n_symbols - 1]]]), np.append(emit.values, 0.0))
-    move = _Table(np.stack([sources, numbers[symbols], targets]), weights / masses[pair_of.ravel()])
+    move = _Table(np.stack([sources, numbers[symbols], targets]), weights / masses[pair_of])
     start, stop = (_Table(np.flatnonzero(v)[None], v[v != 0]) for v in (initial, final))
-    lines = []
-    for (name, kinds), table in zip(_SECTIONS.items(), (start, stop, emit, move), strict=True):
-        lines.append(f"{name}: ({','.join(kinds)}){' ' if len(kinds) > 1 else ''}")
-        for place, value in zip(table.places.T.tolist(), table.values.tolist(), strict=True):
-            lines.append(f"\t({','.join(map(str, place))}) {value!r}")
-    return "\r\n".join(lines) + "\r\n"
+    return b"".join(map(_written, _SECTIONS, (start, stop, emit, move)))
 
 
-def _read_sections(text: str) -> dict[str, dict[tuple[int, ...], float]]:
-    entries: dict[str, dict[tuple[int, ...], float]] = {}
+def _written(name: str, table: _Table) -> bytes:
+    def columns(span: slice) -> list[writing.Column | str]:
+        indices = [each for row in table.places[:, span] for each in (",", writing.integers(row))]
+        return ["\t(", *indices[1:], ") ", writing.decimals(table.values[span]), "\r\n"]
+
+    kinds = _SECTIONS[name]
+    heading = f"{name}: ({','.join(kinds)}){' ' if len(kinds) > 1 else ''}\r\n"
+    return heading.encode() + writing.lines(len(table.values), columns)
+
+
+def _sections(lines: Lines) -> dict[str, Indices]:
+    """The lines under each heading."""
+    opens = lines.open_with(lines.firsts, "(")
+    opens[:1] = False
+    bounds = np.append(np.flatnonzero(~opens), len(opens)).tolist()
+    sections: dict[str, Indices] = {}
     name = ""
-    for number, line in numbered_lines(text):
-        if heading := _HEADING.fullmatch(line):
-            name = heading[1].upper()
-            if name in entries:
-                raise FormatError(f"line {number}: a second section {name}")
-            entries[name] = {}
-        elif name and (entry := _ENTRY.fullmatch(line)):
-            place = _read_place(entry[1], name, number)
-            if place in entries[name]:
-                raise FormatError(f"line {number}: section {name} lists ({entry[1]}) twice")
-            entries[name][place] = value = read_number(entry[2], number)
-            if not 0 <= value <= 1 + TOLERANCE:
-                raise FormatError(f"line {number}: {value} is not a probability")
-        else:
-            wanted = "an entry such as '(0,1) 0.25'" if name else "the heading 'I: (state)'"
-            raise FormatError(f"line {number}: expected {wanted}, not {reprlib.repr(line)}")
+    for row, end in pairwise(bounds):
+        if not (heading := _HEADING.fullmatch(lines.text(row))):
+            _refuse(lines, row, name)
+        name = heading[1].upper()
+        if name in sections:
+            raise FormatError(f"line {lines.numbers[row]}: a second section {name}")
+        sections[name] = np.arange(row + 1, end)
     for name in _SECTIONS:
-        if name not in entries:
+        if name not in sections:
             raise FormatError(f"section {name} is missing; the file is empty or cut short")
-    return entries
+    return sections
 
 
-def _read_place(indices: str, name: str, line: int) -> tuple[int, ...]:
-    kinds, words = _SECTIONS[name], indices.split(",")
-    if len(words) != len(kinds):
-        raise FormatError(f"line {line}: an entry of {name} is indexed ({','.join(kinds)})")
-    return tuple(read_index(w.strip(), kind, line) for w, kind in zip(words, kinds, strict=True))
+def _read_table(lines: Lines, rows: Indices, name: str) -> _Table:
+    kinds, firsts = _SECTIONS[name], lines.firsts[rows]
+    # Brackets and commas are the fields at even places.
+    fits = lines.sizes[rows] == 2 * len(kinds) + 2
+    for place, mark in enumerate("," * (len(kinds) - 1) + ")", 1):
+        fits &= lines.open_with(firsts + 2 * place * fits, mark)
+    for row in rows[~fits][:1].tolist():
+        _refuse(lines, row, name)
+    places = [lines.indices(firsts + 2 * at + 1, kind) for at, kind in enumerate(kinds)]
+    values = lines.floats(firsts + 2 * len(kinds) + 1)
+    for at in np.flatnonzero((values < 0) | (values > 1 + TOLERANCE))[:1]:
+        raise FormatError(f"line {lines.numbers[rows[at]]}: {values[at]} is not a probability")
+    return _Table(np.stack(places), values)
 
 
-def _table(entries: dict[tuple[int, ...], float], name: str) -> _Table:
-    places = np.array(list(entries), np.int64).reshape(-1, len(_SECTIONS[name]))
-    return _Table(places.T, np.array(list(entries.values()), np.float64))
+def _refuse(lines: Lines, row: int, name: str) -> NoReturn:
+    """Say what is wrong with a line of section `name`, or before any section."""
+    text, number = lines.text(row), int(lines.numbers[row])
+    if name and (entry := _ENTRY.fullmatch(text)):
+        kinds, words = _SECTIONS[name], entry[1].split(",")
+        if len(words) != len(kinds):
+            raise FormatError(f"line {number}: an entry of {name} is indexed ({','.join(kinds)})")
+        for word, kind in zip(words, kinds, strict=True):
+            read_index(word.strip(), kind, number)
+        read_number(entry[2], number)
+    wanted = "an entry such as '(0,1) 0.25'" if name else "the heading 'I: (state)'"
+    raise FormatError(f"line {number}: expected {wanted}, not {reprlib.repr(text)}")
+
+
+def _check_distinct(table: _Table, name: str, numbers: Indices) -> None:
+    sources, symbols, targets = np.pad(table.places, [(0, 3 - len(table.places)), (0, 0)])
+    sizes = int(symbols.max(initial=0)) + 1, int(table.places[::2].max(initial=0)) + 1
+    *places, rows = sorted_arcs(Arcs(sources, symbols, targets, np.arange(len(numbers))), *sizes)
+    for row in np.sort(rows[1:][~np.diff(places).any(axis=0)])[:1]:
+        place = ",".join(map(str, table.places[:, row]))
+        raise FormatError(f"line {numbers[row]}: section {name} lists ({place}) twice")
+
+
+def _looked_up(keys: Indices, values: Floats, wanted: Indices) -> Floats:
+    """The value of each wanted key, or zero if it is not listed."""
+    order = np.argsort(keys, kind="stable")
+    found = np.searchsorted(keys[order], wanted)
+    return np.where(
+        np.append(keys[order], -1)[found] == wanted, np.append(values[order], 0)[found], 0
+    )

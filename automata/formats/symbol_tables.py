@@ -4,31 +4,30 @@ Number 0 is epsilon, whatever its name. Names are text, except in a table that o
 symbols 0, 1, ... past epsilon (name `i` has number `i + 1`), whose labels are those integers.
 """
 
-import re
 import reprlib
+
+import numpy as np
 
 from automata.alphabet import Alphabet, Label
 from automata.errors import FormatError
-from automata.formats.text import numbered_lines, read_index
+from automata.formats.reading import Lines
 
 EPSILON = -1
 LARGEST_NUMBER = 2**31 - 1
-_LONGEST_NAME = (
-    8000  # bytes: OpenFst reads a line into a buffer of 8,096, and stops at a longer one
-)
-
-_split_fields = re.compile(r"[ \t]+").split
+# OpenFst reads a line into a buffer of 8,096 bytes, and stops at a longer one.
+_LONGEST_NAME = 8000
 
 
 def read_table(text: str) -> tuple[Alphabet, dict[str, int]]:
     """The labels in the order of their numbers, and each name's symbol (or `EPSILON`)."""
     numbers: dict[str, int] = {}
     taken: set[int] = set()
-    for line, content in numbered_lines(text):
-        fields = _split_fields(content)
-        if len(fields) != 2:
-            raise FormatError(f"line {line}: expected 'name number', not {reprlib.repr(content)}")
-        name, number = fields[0], read_index(fields[1], "number", line)
+    lines = Lines(text)
+    for row in np.flatnonzero(lines.sizes != 2)[:1].tolist():
+        content = reprlib.repr(lines.text(row))
+        raise FormatError(f"line {lines.numbers[row]}: expected 'name number', not {content}")
+    columns = lines.words(lines.firsts), lines.indices(lines.firsts + 1, "number").tolist()
+    for line, name, number in zip(lines.numbers.tolist(), *columns, strict=True):
         if numbers.get(name) != number and (name in numbers or number in taken):
             raise FormatError(f"line {line}: the name {name!r} or the number {number} is repeated")
         numbers[name] = number

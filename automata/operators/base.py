@@ -28,7 +28,7 @@ class Arcs(NamedTuple):
     targets: Indices
     weights: Weights
 
-    def take(self, chosen: Indices | Flags) -> "Arcs":
+    def take(self, chosen: Indices | Flags | slice) -> "Arcs":
         """The chosen arcs."""
         return Arcs(*(column[chosen] for column in self))
 

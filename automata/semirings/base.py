@@ -63,17 +63,18 @@ class Semiring(ABC, Generic[T]):
     def array(self, values: object, shape: tuple[int | None, ...], what: str) -> Weights:
         """A new, checked array. `None` in `shape` allows any size; errors name `what`."""
         given = np.array(_nested(values, shape, what), dtype=object)
-        weights: Weights = np.empty(given.shape, self.dtype)
-        for place, value in np.ndenumerate(given):
+        weights: Weights = np.empty(given.size, self.dtype)
+        for index, value in enumerate(given.flat):
             try:
-                weights[place] = self.coerce(value)
-            except LimitExceeded as error:
-                raise LimitExceeded(f"{what}, at {list(place)}: {error}") from error
+                weights[index] = self.coerce(value)
             except (TypeError, ValueError, OverflowError) as error:
+                place = list(map(int, np.unravel_index(index, given.shape)))
+                if isinstance(error, LimitExceeded):
+                    raise LimitExceeded(f"{what}, at {place}: {error}") from error
                 raise SemiringError(
-                    f"{what} holds {value!r} at {list(place)}, which is not in {self}: {error}"
+                    f"{what} holds {value!r} at {place}, which is not in {self}: {error}"
                 ) from error
-        return weights
+        return weights.reshape(given.shape)
 
     def check(self, weights: Weights) -> None:
         """Refuse a computed array that has left the semiring, as floats do by overflowing."""

@@ -18,7 +18,9 @@ MANY = symbolic(*ODDS)
 def test_denominators_that_cancel_in_pairs_are_validated():
     matrices = {x.name: [[x / (1 + x) / 41, 1 / (1 + x) / 41], [0, 0]] for x in ODDS}
     model = PFA(MANY, [1, 0], [F(1, 41), 1], matrices)
-    assert model.over(RATIONAL, at=dict.fromkeys(ODDS, 3))(["x7"]) == F(3, 4 * 41 * 41) + F(1, 4 * 41)
+    assert model.over(RATIONAL, at=dict.fromkeys(ODDS, 3))(["x7"]) == F(3, 4 * 41 * 41) + F(
+        1, 4 * 41
+    )
     shares = [1 / (1 + x) / 40 for x in ODDS] + [x / (1 + x) / 40 for x in ODDS]
     assert len(HMM(MANY, [1], [[1]], {k: [s] for k, s in enumerate(shares)}).alphabet) == 80
     assert len(Process(MANY, [1], {k: [[s]] for k, s in enumerate(shares)}).alphabet) == 80
