@@ -103,14 +103,15 @@ def time_calls(name: str, model: Stochastic[AnySemiring], count: int) -> None:
         result = ours(usual)
         baseline = timed(partial(theirs, few)) * symbols / sum(map(len, few))
         listed = timed(partial(ours, usual))
+        # First, since a virtual machine can take several calls to get its pages from the host.
+        megabytes = traced_megabytes(partial(ours, many))
         row(
             name,
             call,
             1000 * listed,
-            # A virtual machine can take several calls to get its pages from the host.
             seconds(partial(ours, many), budget=1.0) / listed,
             memory_growth(result),
-            traced_megabytes(partial(ours, many)),
+            megabytes,
             timed(partial(theirs, one), repeats=50) / timed(partial(ours, one), repeats=50),
             baseline / listed,
             baseline / timed(partial(ours, sample)),

@@ -33,6 +33,7 @@ _WALKS: dict[tuple[np.ufunc, np.ufunc], tuple[int, _Conversion, _Conversion]] = 
 }
 _LARGEST_LOG = 600  # a weight must fit in a float for a scaled pass
 _UNWANTED = np.zeros(0)
+_ONE_FINISHED = np.ones(1, np.bool_)
 
 
 def weigher_for(initial: Floats, operators: Operators, final: Floats) -> "FloatWeigher | None":
@@ -61,7 +62,7 @@ class FloatWeigher:
             weight = read_word(self._tables, words.symbols, logs, _UNWANTED)
             if not math.isnan(weight):
                 return float(logs[0]) if len(logs) else weight
-        return float(self._walk(words)[0])
+        return float(self.outward(weigh(self._graph, self.mode, words, _ONE_FINISHED))[0])
 
     def weights(self, words: Words) -> Floats:
         """The weight of each word."""

@@ -54,7 +54,10 @@ def in_order(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> It
 
 def for_each(function: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     """Call `function` on every item, on the pool, for its effects."""
-    deque(in_order(function, items), maxlen=0)
+    if len(items) == 1:  # the generator would be a tenth of a short word's time
+        function(items[0])
+    else:
+        deque(in_order(function, items), maxlen=0)
 
 
 @cache
