@@ -48,6 +48,7 @@ from .formats.hmmlearn import from_hmmlearn as from_hmmlearn
 from .formats.hmmlearn import to_hmmlearn as to_hmmlearn
 from .formats.io import load as load
 from .formats.io import save as save
+from .models.clipped import Clipped as Clipped
 from .models.distribution import Distribution as Distribution
 from .models.filtering import Filter as Filter
 from .models.fma import FMA as FMA
