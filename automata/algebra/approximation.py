@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from automata.algebra.balancing import balanced
 from automata.algebra.equivalence import equivalent
-from automata.algebra.float_span import ROUNDING, balanced, norm
+from automata.algebra.float_span import ROUNDING, norm
 from automata.algebra.gramians import check_square_summable, gramian_root
 from automata.algebra.minimisation import minimal
 from automata.algebra.signs import is_signed
@@ -25,6 +26,7 @@ from automata.semirings.floats import REAL, Real
 from automata.settings import check_integer
 
 MAX_STATES = 2_000
+MAX_WEIGHTS = 50_000_000
 _CLOSE = 1e-3  # below this share of the norms, cancellation has taken a distance's last digits
 
 
@@ -84,6 +86,8 @@ def _summable(model: MA[AnySemiring]) -> Parts:
     """The model over `REAL`, dense, in a form whose Gramians exist."""
     useful = parts_of(model).trimmed()
     check_limit(len(useful.initial), MAX_STATES, "states in an l2 computation")
+    weights = len(useful.alphabet) * len(useful.initial) ** 2
+    check_limit(weights, MAX_WEIGHTS, "labels times states squared in an l2 computation")
     try:
         return _checked(useful)
     except Divergent:

@@ -21,7 +21,7 @@ from automata.operators.dense import Dense
 from automata.operators.reach import components
 from automata.semirings.base import Semiring
 from automata.semirings.exact import RATIONAL
-from automata.semirings.floats import MARGIN, REAL, spectral_radius
+from automata.semirings.floats import MARGIN, REAL, FloatSemiring, spectral_radius
 from automata.semirings.maps import is_symbolic
 
 if TYPE_CHECKING:
@@ -73,7 +73,15 @@ def convergence(model: MA[Semiring[T]]) -> Convergence[T]:
     if isinstance(model, PFA) and (has_float_sums(parts) or semiring == RATIONAL):
         radius = float_radius(parts, decides=False)
         return Convergence(True, min(radius, _BELOW_ONE), model.semiring.one)
-    answer = _floating(parts) if has_float_sums(parts) else _exact(parts)
+    with np.errstate(over="ignore", invalid="ignore"):
+        answer = _floating(parts) if has_float_sums(parts) else _exact(parts)
+    if (
+        isinstance(semiring, FloatSemiring)
+        and answer
+        and not semiring.contains(np.array(answer.total))
+    ):
+        wider = "RATIONAL" if is_signed(parts) else "LOG"
+        raise LimitExceeded(f"the total weight is too large for a float; use over({wider})")
     total = None if answer.total is None else model.semiring.coerce(answer.total)
     return Convergence(answer.converges, answer.spectral_radius, total)
 
@@ -109,10 +117,7 @@ def _floating(lengths: Parts) -> Convergence[object]:
     if radius < 1 - MARGIN:
         mass = suffix_mass(lengths, converges=True)
         starts = lengths.semiring.nonzero(lengths.initial)  # another state's mass may overflow
-        with np.errstate(over="ignore", invalid="ignore"):
-            total = lengths.semiring.dot(lengths.initial[starts], mass[starts])
-        if not total < np.inf:
-            raise LimitExceeded("the total weight is too large for a float; use over(LOG)")
+        total = lengths.semiring.dot(lengths.initial[starts], mass[starts])
         return Convergence(True, radius, total)
     if is_signed(lengths):
         raise LimitExceeded(
@@ -129,7 +134,8 @@ def _signed(lengths: Parts) -> Convergence[object]:
     """
     from scipy.linalg import schur, solve_sylvester
 
-    from automata.algebra.float_span import ROUNDING, balanced, norm
+    from automata.algebra.balancing import balanced
+    from automata.algebra.float_span import ROUNDING, norm
 
     lengths = balanced(lengths)
     form, basis, count = schur(
@@ -138,7 +144,8 @@ def _signed(lengths: Parts) -> Convergence[object]:
     if count == len(form):
         total = REAL.dot(lengths.initial, suffix_mass(lengths, converges=True))
         return Convergence(True, _reduced_radius(lengths), total)
-    start, stop = lengths.initial @ basis, lengths.final @ basis
+    ends = norm(lengths.initial), norm(lengths.final)  # divided out, so that no test overflows
+    start, stop = lengths.initial / ends[0] @ basis, lengths.final / ends[1] @ basis
     decaying, lasting = form[:count, :count], form[count:, count:]
     coupling: Weights = np.zeros((count, len(lasting)))
     if coupling.size:
@@ -155,7 +162,7 @@ def _signed(lengths: Parts) -> Convergence[object]:
     stop = stop[:count] - coupling @ stop[count:]
     total = float(start[:count] @ np.linalg.solve(np.eye(count) - decaying, stop))
     part = Parts(lengths.alphabet, start[:count], Dense(REAL, decaying[None].copy()), stop)
-    return Convergence(True, _reduced_radius(part), total)
+    return Convergence(True, _reduced_radius(part), total * ends[0] * ends[1])
 
 
 def _reduced_radius(lengths: Parts) -> float:

@@ -14,8 +14,8 @@ from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.ma import MA
 from automata.models.stochastic import TOLERANCE, Process
+from automata.operators.blocks import in_one_piece
 from automata.operators.dense import Dense
-from automata.operators.factored import Factored
 from automata.semirings.base import AnySemiring, Ordered
 from automata.semirings.exact import Natural
 from automata.semirings.floats import NONNEGATIVE, REAL, Real
@@ -71,9 +71,9 @@ def clip(model: MA[AnySemiring], *, stopping: bool = True, floor: float = DEFAUL
     real = _real(model)
     if not (stopping or real.alphabet):
         raise InvalidModel("a process needs at least one label")
-    if not isinstance(real.operators, Dense | Factored):
-        dense = Dense(REAL, real.operators.dense())
-        real = MA.from_operators(real.alphabet, real.initial, dense, real.final)
+    whole = in_one_piece(real.operators) or Dense(REAL, real.operators.dense())
+    if whole is not real.operators:
+        real = MA.from_operators(real.alphabet, real.initial, whole, real.final)
     onward = _suffix_mass(real) if stopping else real.final
     leaving = real.operators.ahead(onward)
     return Clipped(real, np.vstack([leaving, real.final]).T.copy(), floor, stops=stopping)

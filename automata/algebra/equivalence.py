@@ -1,7 +1,7 @@
 """Whether two models give every word the same weight (Schützenberger 1961; Tzeng 1992).
 
-Decidable wherever the weights embed in a field, in O(k n^3) operations for k labels and n states,
-and for Booleans. Over rationals, naturals and symbols the answer is a proof.
+Decidable wherever the weights embed in a field, in at most O(k n^3) operations for k labels and n
+states, and for Booleans. Over rationals, naturals and symbols the answer is a proof.
 """
 
 import numpy as np

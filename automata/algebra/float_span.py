@@ -7,7 +7,7 @@ A basis of r rows of length n costs O(r n) for each candidate.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import matrix_balance, qr
+from scipy.linalg import qr
 
 from automata.algebra.screening import outside, probes, readings, screened
 from automata.algebra.span import Extensions, search, successors
@@ -23,8 +23,6 @@ from automata.semirings.maps import log_sizes
 ROUNDING = 64 * EPSILON
 """The error that a weight may carry, relative to the largest weights around it."""
 
-BADLY_SCALED = 1e3
-_BALANCED_STATES = 3_000  # balancing is dense
 _DEFECTIVE = 1e9  # eigenvectors this ill-conditioned do not separate modes
 _SAME_EIGENVALUE = 1e-5
 _RESCALE = np.log(100.0)
@@ -165,35 +163,6 @@ def matrix_sizes(model: Parts) -> Floats:
         return np.asarray(np.abs(model.operators.matrices).max(axis=(1, 2), initial=0))
     ones = np.ones(len(model.initial))
     return model.operators.mapped(VITERBI, np.abs).by_symbol(ones, ones)
-
-
-def balanced(model: Parts) -> Parts:
-    """A trim real automaton with its states rescaled by powers of two, if they are badly scaled.
-
-    Errors are judged against the largest weights, which says little if some state's are huge only
-    because its others are tiny. A model that is well scaled is left alone, since balancing would
-    also magnify a weight that is mere rounding error.
-    """
-    size = len(model.initial)
-    if not 0 < size <= _BALANCED_STATES:
-        return model
-    links = model.operators.mapped(REAL, np.abs).summed().matrix(0)
-    start, stop, diagonal = np.abs(model.initial), np.abs(model.final), np.ones(size)
-    before = _bulk(start, links, stop)
-    for _ in range(4):
-        graph = np.zeros((size + 1, size + 1))
-        graph[:size, :size] = links / binade(links.max())
-        graph[size, :size], graph[:size, size] = start / start.max(), stop / stop.max()
-        with np.errstate(invalid="ignore"):  # SciPy also casts the factors to integers, unused
-            factors = matrix_balance(graph, permute=False, separate=True)[1][0][:size]
-        start, stop, diagonal = start * factors, stop / factors, diagonal * factors
-        links = links / factors[:, None] * factors
-    gain = before - _bulk(start, links, stop)
-    return model.rescaled(diagonal) if gain > np.log(BADLY_SCALED) else model
-
-
-def _bulk(start: Floats, links: Floats, stop: Floats) -> float:
-    return float(np.log([start.max(), links.max() or 1.0, stop.max()]).sum())
 
 
 def _or_zero(logs: Floats) -> Floats:

@@ -52,23 +52,25 @@ def minimal(model: Parts, tolerance: float = TOLERANCE) -> Parts:
 
 
 def _float_minimal(model: Parts, tolerance: float) -> Parts:
-    from automata.algebra.float_span import ROUNDING, balanced
+    from automata.algebra.balancing import balanced
+    from automata.algebra.float_span import ROUNDING
 
     def confirmed(start: Parts, threshold: float, *, by_modes: bool) -> Parts | None:
         while threshold >= ROUNDING / 100:
             smaller = _deflated(start, threshold, by_modes=by_modes)
             if len(smaller.initial) == len(start.initial):
                 break
-            if differing_word(model, smaller, tolerance, shortest=False) is None:
+            if differing_word(level, smaller, tolerance, shortest=False) is None:
                 return smaller
             threshold /= 100  # a small direction mattered, as it can in an ill-conditioned basis
         return None
 
     model = collected(model)
-    nothing = model.restricted(np.zeros(len(model.initial), np.bool_))
-    if differing_word(model, nothing, tolerance, shortest=False) is None:
-        return nothing
+    # Results are held to the balanced form, since a badly scaled one would excuse any error.
     level, threshold = balanced(model), max(tolerance, ROUNDING)
+    nothing = model.restricted(np.zeros(len(model.initial), np.bool_))
+    if differing_word(level, nothing, tolerance, shortest=False) is None:
+        return nothing
     smaller = confirmed(level, threshold, by_modes=False)
     if len((smaller or level).initial) <= _MODAL_STATES:
         smaller = confirmed(smaller or level, 100 * threshold, by_modes=True) or smaller

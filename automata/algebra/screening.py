@@ -49,9 +49,8 @@ def probes(basis: Floats) -> tuple[Floats, Floats]:
 
 
 def outside(basis: Floats, rows: Floats) -> Floats:
-    """`rows` less their projections on an orthonormal basis, by Gram-Schmidt done twice."""
-    rest = rows - rows @ basis.T @ basis
-    return rest - rest @ basis.T @ basis
+    """`rows` less their projections on an orthonormal basis."""
+    return rows - rows @ basis.T @ basis
 
 
 def readings(rows: Floats, operators: Operators, columns: Floats) -> Floats:

@@ -107,9 +107,8 @@ class Semiring(ABC, Generic[T]):
 
     def sum(self, weights: Weights, axis: int) -> Weights:
         """The sum along one axis of an array of two or more dimensions."""
-        shape = tuple(np.delete(weights.shape, axis))
         if weights.size == 0:
-            return self.zeros(shape)
+            return self.zeros(tuple(np.delete(weights.shape, axis)))
         return np.asarray(self.plus.reduce(weights, axis=axis), self.dtype)
 
     def sum_by(self, weights: Weights, groups: Indices, n_groups: int) -> Weights:

@@ -65,6 +65,11 @@ def gaussian(size, labels="abc", seed=0, scale=0.5):
     return MA(REAL, random.normal(size=size), random.normal(size=size), matrices)
 
 
+def conditioned(size, condition, seed=1):
+    left, right = np.linalg.qr(np.random.default_rng(seed).normal(size=(2, size, size)))[0]
+    return left * np.geomspace(1, condition, size) @ right
+
+
 def with_entry(model, label, place, change):
     matrices = {x: model.matrix(x).copy() for x in model.alphabet}
     matrices[label][place] = change(matrices[label][place])

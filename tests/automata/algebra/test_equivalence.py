@@ -38,6 +38,7 @@ from tests.support.algebra import (
     FIELDS,
     SYMBOLIC,
     all_words,
+    conditioned,
     each,
     example,
     gaussian,
@@ -188,11 +189,6 @@ class Bits(Field[int]):
 def test_a_users_field_is_minimised(model):
     assert minimise(model + model).n_states == 0
     laws.check_minimise(model)
-
-
-def conditioned(size, condition, seed=1):
-    left, right = np.linalg.qr(np.random.default_rng(seed).normal(size=(2, size, size)))[0]
-    return left * np.geomspace(1, condition, size) @ right
 
 
 @pytest.mark.parametrize(("size", "labels"), [(3, "ab"), (20, "a"), (120, "abc")])

@@ -10,11 +10,14 @@ from automata import (
     NONNEGATIVE,
     RATIONAL,
     REAL,
+    LimitExceeded,
     counterexample,
+    distribution,
     equivalent,
     hankel_rank,
     minimise,
     mixture,
+    reduce,
     renormalise,
     to_fma,
 )
@@ -118,3 +121,16 @@ def test_repeated_terms_are_minimised_without_leaving_their_storage():
 def test_terms_whose_sum_would_overflow_are_left_apart():
     term = MA(NONNEGATIVE, [1e308], [1e-308], {"a": [[0.5]]})
     assert equivalent(term + term, MA(NONNEGATIVE, [1], [2], {"a": [[0.5]]}))
+
+
+def test_a_signed_sum_of_factored_terms_is_clipped_as_its_dense_form_is():
+    model = factored(3, 5).over(REAL) - 0.2 * factored(2, 5, 1).over(REAL)
+    dense = model.change_basis(np.eye(5))
+    words = [[], [4, 0], [1, 1, 2]]
+    assert np.allclose(distribution(model).log_prob(words), distribution(dense).log_prob(words))
+    assert sum(each.size for each in distribution(model).model.operators.stored()) == 2 * 25
+
+
+def test_an_l2_computation_on_too_many_matrices_is_refused():
+    with pytest.raises(LimitExceeded, match="labels times states squared"):
+        reduce(factored(100, 5001), 2)

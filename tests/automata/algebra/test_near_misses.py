@@ -210,3 +210,12 @@ def test_a_weight_or_a_total_that_overflows_is_refused():
         convergence(model)
     with pytest.raises(SemiringError, match="index 0 overflows"):
         model("a")
+
+
+def test_a_signed_total_that_overflows_is_refused_and_a_verdict_does_not_overflow():
+    def model(loop):
+        return MA(REAL, [1e200, -1e200], [1e200, 1e200], {"a": np.diag([0.5, loop])})
+
+    with pytest.raises(LimitExceeded, match=r"too large for a float; use over\(RATIONAL"):
+        convergence(model(0.25))
+    assert not convergence(model(2))
