@@ -1,4 +1,4 @@
-"""The default learner: an average of Gibbs chains and an n-gram, weighted by left-out words.
+"""The default learner: an average of sampled automata and an n-gram, weighted by left-out words.
 
 Defined for any sample with a word of positive weight. Its work grows with the sample up to a few
 million symbols, and from there on is a few passes a chain.
@@ -15,9 +15,7 @@ from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_integer, check_number
 from learning.fit import Fit, Trial
-from learning.gibbs.moves import shrink
-from learning.gibbs.portfolio import Portfolio
-from learning.gibbs.search import settle
+from learning.portfolio.rounds import Portfolio
 from learning.sample import training_sample
 
 _Choice = tuple[PFA[NonNegative], dict[str, object]]
@@ -54,42 +52,38 @@ def learn(
     check_number("effort", effort, exclusive=True)
     check_choice("average", average, (True, False))
     portfolio = Portfolio(training_sample(words), seed, effort)
-    converged, choice = False, None
+    choose, converged, choice = _mixed if average else _single, False, None
     with suppress(KeyboardInterrupt):
         settled = portfolio.explore()
-        choice = _mixed(portfolio) if average else _single(portfolio, shrunk=True)
+        choice = choose(portfolio, finish=True)
         converged = settled
-    model, settings = choice or (_mixed(portfolio) if average else _single(portfolio, shrunk=False))
+    model, settings = choice or choose(portfolio, finish=False)
     settings = {**settings, "effort": effort, "seed": seed}
     history = tuple(portfolio.history)
     return Fit(model, "The default learner", converged, history, settings, _trials(portfolio))
 
 
-def _mixed(portfolio: Portfolio) -> _Choice:
-    weights = portfolio.weigh().weights
+def _mixed(portfolio: Portfolio, *, finish: bool) -> _Choice:
+    weights, candidates = portfolio.weigh().weights, portfolio.candidates
     kept = np.flatnonzero(weights)
-    models = [portfolio.candidates[index].build() for index in kept]
+    groups = portfolio.finish(weights) if finish else [[candidates[at].model()] for at in kept]
     shares: dict[str, float] = {}
     for index in kept[np.argsort(-weights[kept])]:
-        own = portfolio.candidates[index].settings
+        own = candidates[index].settings
         name = f"{own.get('family', own['learner'])}_weight"
         shares[name] = shares.get(name, 0.0) + float(weights[index])
-    model = mixture(models, weights[kept]) if len(models) > 1 else models[0]
+    models, sizes = [model for group in groups for model in group], [len(each) for each in groups]
+    spread = np.repeat(weights[kept] / sizes, sizes)
+    model = mixture(models, spread) if len(models) > 1 else models[0]
     return model, {"models_averaged": len(models), **shares}
 
 
-def _single(portfolio: Portfolio, *, shrunk: bool) -> _Choice:
-    """The best chain or, if there is none, the n-gram."""
-    scores = [
-        portfolio.merit(each) - _STATE_COST * each.build().n_states
-        for each in portfolio.candidates[1:]
-    ]
-    best = portfolio.candidates[1 + int(np.argmax(scores)) if scores else 0]
-    if not (shrunk and best.sampled):
-        return best.build(), dict(best.settings)
-    chain, _ = best.sampled
-    shrink(chain)
-    model = settle(chain, portfolio.tokens / 6).model
+def _single(portfolio: Portfolio, *, finish: bool) -> _Choice:
+    """The best run or, if there is none, the n-gram."""
+    if not portfolio.runs:
+        return portfolio.ngram.model(), dict(portfolio.ngram.settings)
+    best = max(portfolio.runs, key=lambda run: portfolio.merit(run) - _STATE_COST * run.n_states)
+    (model,) = portfolio.perform([(best.smallest, portfolio.work)]) if finish else [best.model()]
     return model, {**best.settings, "n_states": model.n_states}
 
 

@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from automata.arrays import Flags, Floats
-from automata.models.stochastic import PFA
-from automata.semirings.floats import NonNegative
-from learning.gibbs.counts import Counts, Parameters
+from learning.gibbs.counts import Counts
 from learning.gibbs.kernel import Paths, States, set_counted, slide, workspace
 from learning.gibbs.panels import PANEL, table
+from learning.gibbs.parameters import Parameters
 from learning.gibbs.pieces import Pieces
 
 # The part of the forward mass from which a state is sure to be followed. A piece that enters the
 # window has no old path to keep the pruning exact, so it is pruned less.
 _SHARE, _ENTERING_SHARE = 1e-3, 5e-4
-_MOST_COUNTED = 4_000_000  # tokens; single precision counts exactly up to 2**24
+MOST_COUNTED = 4_000_000  # tokens; single precision counts exactly up to 2**24
 _BETWEEN_PRIORS = 300_000  # tokens
 _BETWEEN_SNAPSHOTS = 1_000_000
 _TOKEN_WORK = 10  # what a token costs besides the states followed, each of which costs one
@@ -25,19 +24,25 @@ _IN_USE = 0.5  # tokens on a state, as a mean over sweeps
 
 
 class Abandoned(Exception):
-    """The chain's result is no longer wanted."""
+    """The result is no longer wanted."""
+
+
+def check_wanted(abandon: threading.Event | None) -> None:
+    """Raise `Abandoned` if the event is set."""
+    if abandon is not None and abandon.is_set():
+        raise Abandoned
 
 
 class Average(NamedTuple):
-    """What full sweeps give.
+    """What passes over the pieces give.
 
     Attributes:
-        model: The automaton of the mean counts.
-        left_out: For each piece, its log-probability given all the others.
-        history: For each sweep, the sum of the pieces' log-probabilities given the others' paths.
+        counts: The mean counts, with the prior's.
+        left_out: For each piece passed over, its log-probability given all the others.
+        history: For each pass, the sum of the pieces' log-probabilities.
     """
 
-    model: PFA[NonNegative]
+    counts: Parameters
     left_out: Floats
     history: tuple[float, ...]
 
@@ -57,7 +62,7 @@ class Chain:
         random: np.random.Generator,
         abandon: threading.Event | None = None,
     ) -> None:
-        self.pieces, self.counts, self.random, self._abandon = pieces, counts, random, abandon
+        self.pieces, self.counts, self.random, self.abandon = pieces, counts, random, abandon
         size = len(pieces)
         self.paths = Paths(
             np.zeros(pieces.n_tokens, np.uint16), np.zeros(size, np.bool_), np.zeros(size)
@@ -70,12 +75,11 @@ class Chain:
     def spend(self, work: float) -> None:
         """Add to `work`, and raise `Abandoned` if the chain is no longer wanted."""
         self.work += work
-        if self._abandon is not None and self._abandon.is_set():
-            raise Abandoned
+        check_wanted(self.abandon)
 
     def set_window(self, tokens: float) -> None:
         """Count only the latest pieces, of about that many tokens. A wider window fills in time."""
-        self._window = min(self._ring, self.pieces.holding(min(tokens, _MOST_COUNTED)))
+        self._window = min(self._ring, self.pieces.holding(min(tokens, MOST_COUNTED)))
         self._count(self.paths.counted & self._in_window())
 
     def admit_withheld(self) -> None:
@@ -163,5 +167,5 @@ class Chain:
         snapshots = len(history) * (len(marks) - 1)
         usage = moves.sum(axis=0) / snapshots
         keep = usage >= min(_IN_USE, usage.max())
-        model = self.counts.model(moves / snapshots, emissions / snapshots, keep)
-        return Average(model, np.log(len(history)) - inverse, tuple(history))
+        counts = self.counts.smoothed(moves / snapshots, emissions / snapshots, keep)
+        return Average(counts, np.log(len(history)) - inverse[: self._ring], tuple(history))

@@ -1,10 +1,8 @@
-"""The sampler's counts and priors, and the automaton that they stand for.
+"""The sampler's counts and priors.
 
 Each state has a Dirichlet prior over what it does (emit a symbol, or stop), and each row of moves
 has a symmetric one over targets. Their strengths are learnt from the counts by Minka's fixed point.
 """
-
-from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.special import digamma
@@ -12,34 +10,15 @@ from scipy.special import digamma
 from automata.alphabet import Alphabet
 from automata.arrays import Flags, Floats
 from automata.limits import check_cells
-from automata.models.stochastic import PFA, StoppingHMM
-from automata.operators.dense import Dense
-from automata.operators.factored import Factored
-from automata.semirings.floats import NONNEGATIVE, NonNegative
 from learning.gibbs.kernel import Tables
-from learning.gibbs.panels import Singles, table
-
-_Table = TypeVar("_Table", Floats, Singles)
+from learning.gibbs.panels import table
+from learning.gibbs.parameters import Parameters
 
 _FIRST_MOVE_STRENGTH = 1.0
 _FIRST_EMISSION_COUNT = 0.2
 _MOST_FIRST_EMISSION_STRENGTH = 10.0
 _WORKING_COPIES = 6
 _IMPOSING = 2.0**22
-
-
-class Parameters(NamedTuple):
-    """An automaton as the sampler sees it.
-
-    Attributes:
-        starts: Indexed [whether the piece is resumed, state].
-        outcomes: Indexed [symbol or, last, the stop; state].
-        targets: Indexed [group, source, target].
-    """
-
-    starts: Floats
-    outcomes: Floats
-    targets: Floats
 
 
 class Counts:
@@ -109,27 +88,18 @@ class Counts:
         tables.move_strength[:] = move_strength
         tables.emission_prior[:] = np.append(emission_prior, emission_prior.sum())
 
-    def probabilities(self, moves: _Table, emissions: _Table) -> tuple[_Table, _Table, _Table]:
-        """The posterior means, given these counts, laid out as in `Parameters`."""
-        smoothed = moves + self.tables.move_prior[0]
-        smoothed /= smoothed.sum(axis=1, keepdims=True)
-        outcomes = emissions[:-1] + self.tables.emission_prior[:-1, None]
-        outcomes /= outcomes.sum(axis=0)
-        targets = smoothed[:-2].reshape(self.groups, self.width, self.width)
-        return cast(tuple[_Table, _Table, _Table], (smoothed[-2:], outcomes, targets))
+    def smoothed(self, moves: Floats, emissions: Floats, keep: Flags) -> Parameters:
+        """These counts (this chain's, or their mean) with the prior's, on the states to `keep`."""
+        moves = (moves + self.tables.move_prior[0]).compress(keep, axis=1)
+        outcomes = (emissions[:-1] + self.tables.emission_prior[:-1, None]).compress(keep, axis=1)
+        targets = moves[:-2].reshape(self.groups, self.width, -1).compress(keep, axis=1)
+        return Parameters(moves[-2:], outcomes, targets)
 
-    def model(self, moves: Floats, emissions: Floats, keep: Flags) -> PFA[NonNegative]:
-        """The automaton of these counts (this chain's, or their mean) over the states to `keep`."""
-        starts, outcomes, targets = self.probabilities(moves, emissions)
-        initial = starts[0, keep] / starts[0, keep].sum()
-        targets = targets.compress(keep, axis=1).compress(keep, axis=2)
-        targets /= targets.sum(axis=2, keepdims=True)
-        symbols, final = outcomes[:-1].compress(keep, axis=1), outcomes[-1, keep]
-        if self.factored:
-            factors = Factored(NONNEGATIVE, symbols, targets[0])
-            return StoppingHMM.from_operators(self.alphabet, initial, factors, final)
-        matrices = Dense(NONNEGATIVE, symbols[:, :, None] * targets[: len(symbols)])
-        return PFA.from_operators(self.alphabet, initial, matrices, final)
+    def current(self) -> Parameters:
+        """The counts as they stand, with the prior's."""
+        moves, emissions = self.tables.moves, self.tables.emissions
+        keep = np.arange(self.width) < self.n_states
+        return self.smoothed(moves.astype(np.float64), emissions.astype(np.float64), keep)
 
 
 def _strength(seats: float, totals: Floats, strength: float) -> float:

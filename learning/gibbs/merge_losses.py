@@ -1,8 +1,8 @@
 """How much likelihood would be lost by merging each pair of states.
 
 The estimate is that of Petrov, Barrett, Thibaux and Klein (2006): merge the pair at one position at
-a time, and add up the losses. It is near zero when two states have the same future, and also when
-they have the same past. A symbol costs (states) x (states) operations.
+a time, and add up the losses. It is near zero when two states have the same future and, unless
+they are factored, when they have the same past. A symbol costs (states) x (states) operations.
 """
 
 import math
@@ -13,15 +13,45 @@ from automata.arrays import Floats, Indices
 from automata.engine.compiling import inner, kernel
 from learning.gibbs.kernel import OPEN, Text
 from learning.gibbs.panels import PANEL, Singles, add_product, cell, load, store, times
+from learning.gibbs.parameters import Parameters
 
 _NEGLIGIBLE = 1e-6  # of the forward mass
 _INVOLVED = 2e-3  # a pair is looked at where either state has this much of the mass
 _WORST = 1e-4  # ratio at one position; with `_RUN`, it keeps products within range
 _RUN = 64
+_SMALL_PARTNER = 0.05
+
+
+def merge_losses(text: Text, pieces: Indices, counts: Parameters, factored: bool) -> Floats:
+    """The loss in nats over `pieces`, for each pair of states; they merge in proportion to use."""
+    size, (starts, outcomes, targets) = counts.n_states, counts.normalised()
+    padding = (0, -size % PANEL)
+    rows = [np.pad(part.astype(np.float32), ((0, 0), padding)) for part in (starts, outcomes)]
+    moves = np.pad(targets.astype(np.float32), ((0, 0), padding, padding))
+    forward, backward = (each.reshape(-1, moves.shape[1]) for each in (moves, moves.swapaxes(1, 2)))
+    tables = (np.ascontiguousarray(each) for each in (*rows, forward, backward))
+    usage = np.pad(counts.usage, padding) + 1e-3
+    return _losses(text, pieces, *tables, usage, factored)[:size, :size]
+
+
+def cheapest_pairs(losses: Floats, usage: Floats) -> list[tuple[int, int]]:
+    """Pairs (kept, lost) of states in use that can all be merged at once, the cheapest first."""
+    firsts, seconds = np.nonzero(np.triu(np.outer(usage > 0, usage > 0), 1))
+    order = np.argsort(losses[firsts, seconds], kind="stable")
+    pairs, gone, changed = list[tuple[int, int]](), set[int](), set[int]()
+    for pair in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
+        kept, lost = pair if usage[pair[0]] >= usage[pair[1]] else pair[::-1]
+        # A merge makes the losses of both its states stale, unless the lost one was small.
+        fresh = kept not in changed or usage[lost] <= _SMALL_PARTNER * usage[kept]
+        if fresh and kept not in gone and lost not in changed:
+            pairs.append((kept, lost))
+            gone.add(lost)
+            changed.update(pair)
+    return pairs
 
 
 @kernel
-def merge_losses(
+def _losses(
     text: Text,
     pieces: Indices,
     starts: Singles,
@@ -29,12 +59,9 @@ def merge_losses(
     moves: Singles,
     reversed_moves: Singles,
     usage: Floats,
+    factored: bool,
 ) -> Floats:
-    """The loss in nats over `pieces`, for each pair of states.
-
-    The arrays hold probabilities, laid out as the sampler's counts are; `reversed_moves` has each
-    group transposed. `usage` is positive, and gives the proportions in which states would merge.
-    """
+    """The arrays are padded to whole panels, and `reversed_moves` has each group transposed."""
     width = moves.shape[1]
     longest = (text.offsets[pieces + 1] - text.offsets[pieces]).max()
     ahead = np.zeros((longest + 1, width), np.float32)
@@ -54,7 +81,11 @@ def merge_losses(
             for state in range(width):
                 mass += ahead[place, state] * rows[0, state]
             _rescale(rows[0], mass)
-            _compare(ahead[place], rows[0], usage, losses, ratios, runs)
+            # A factored state that is merged forgets what it emitted before it moves on.
+            forgets = factored and tokens[place] != OPEN
+            _rescale(rows[1], mass if forgets else math.inf)
+            emitted = emissions[max(tokens[place], 0)]
+            _compare(ahead[place], rows, emitted, usage, losses, ratios, runs)
             if place:
                 _move(rows, 1, rows, reversed_moves, tokens[place - 1], 0.0)
     for state in range(width):
@@ -96,17 +127,29 @@ def _move(out: Singles, row: int, given: Singles, moves: Singles, token: int, le
 
 @inner
 def _compare(
-    past: Singles, future: Singles, usage: Floats, losses: Floats, ratios: Floats, runs: Floats
+    past: Singles,
+    rows: Singles,
+    emitted: Singles,
+    usage: Floats,
+    losses: Floats,
+    ratios: Floats,
+    runs: Floats,
 ) -> None:
-    """Multiply in one position's ratios, each in the row of the pair's more probable state."""
+    """Multiply in one position's ratios, each in the row of the pair's more probable state.
+
+    `rows` holds each state's future and, where merging parts the two, its future after `emitted`.
+    """
+    future, onward = rows[0], rows[1]
     for state in range(len(past)):
         own_past, own_future, own_usage = past[state], future[state], usage[state]
         if own_past < _INVOLVED:
             continue
-        row = ratios[state]
+        row, own_emitted, own_onward = ratios[state], emitted[state], onward[state]
         for other in range(len(past)):
-            tilt = (usage[other] * own_past - own_usage * past[other]) / (own_usage + usage[other])
-            ratio = 1 - tilt * (own_future - future[other])
+            share, both = own_usage / (own_usage + usage[other]), own_past + past[other]
+            ratio = 1 - (own_past - share * both) * (own_future - future[other])
+            spread = (own_emitted - emitted[other]) * (own_onward - onward[other])
+            ratio -= both * share * (1 - share) * spread
             ratio = ratio if ratio > _WORST else _WORST
             ratio = ratio if ratio < 1 / _WORST else 1 / _WORST
             row[other] *= ratio if past[other] < own_past else 1.0

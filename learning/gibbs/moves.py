@@ -8,7 +8,7 @@ import numpy as np
 
 from automata.arrays import Floats, Indices
 from learning.gibbs.chain import Chain
-from learning.gibbs.merge_losses import merge_losses
+from learning.gibbs.merge_losses import cheapest_pairs, merge_losses
 
 _JUDGED_TOKENS = 40_000
 _TRIAL_TOKENS, _MOST_TRIAL_SWEEPS, _MOST_REFUSALS = 1_000_000, 30, 3
@@ -17,7 +17,6 @@ _POWER_STEPS = 8
 _SHRINKAGE = 5.0  # tokens that a context needs before its own mean counts for half
 _FEWEST_TO_SPLIT = 8
 _SHARPNESS, _MOST_ODDS = 1.0, 2.5
-_SMALL_PARTNER = 0.05
 
 
 def merge(chain: Chain, cost: float, per_parameter: float, free: int) -> None:
@@ -27,7 +26,7 @@ def merge(chain: Chain, cost: float, per_parameter: float, free: int) -> None:
     """
     counts = chain.counts
     net = _losses(chain, _JUDGED_TOKENS) - cost - per_parameter * _shared_parameters(chain)
-    pairs = _cheapest_pairs(net, counts.usage)
+    pairs = cheapest_pairs(net, counts.usage)
     needed = free - counts.capacity + int((counts.usage > 0).sum())
     _merge_pairs(chain, pairs[: max(needed, sum(net[pair] <= 0 for pair in pairs))])
 
@@ -57,7 +56,7 @@ def shrink(chain: Chain) -> None:
     while refused < _MOST_REFUSALS:
         cull(chain, 0)
         states, n_states = chain.paths.states.copy(), chain.counts.n_states
-        pairs = _cheapest_pairs(_losses(chain, 4 * _JUDGED_TOKENS), chain.counts.usage)
+        pairs = cheapest_pairs(_losses(chain, 4 * _JUDGED_TOKENS), chain.counts.usage)
         pairs = pairs[refused : refused + max(batch, 1)]
         if not pairs:
             break
@@ -67,22 +66,6 @@ def shrink(chain: Chain) -> None:
         else:
             chain.relabel(states, n_states)
             batch, refused = len(pairs) // 2, refused + (len(pairs) == 1)
-
-
-def _cheapest_pairs(losses: Floats, usage: Floats) -> list[tuple[int, int]]:
-    """Pairs (kept, lost) of states in use that can all be merged at once, the cheapest first."""
-    firsts, seconds = np.nonzero(np.triu(np.outer(usage > 0, usage > 0), 1))
-    order = np.argsort(losses[firsts, seconds], kind="stable")
-    pairs, gone, changed = list[tuple[int, int]](), set[int](), set[int]()
-    for pair in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
-        kept, lost = pair if usage[pair[0]] >= usage[pair[1]] else pair[::-1]
-        # A merge makes the losses of both its states stale, unless the lost one was small.
-        fresh = kept not in changed or usage[lost] <= _SMALL_PARTNER * usage[kept]
-        if fresh and kept not in gone and lost not in changed:
-            pairs.append((kept, lost))
-            gone.add(lost)
-            changed.update(pair)
-    return pairs
 
 
 def _merge_pairs(chain: Chain, pairs: list[tuple[int, int]]) -> None:
@@ -98,15 +81,8 @@ def _losses(chain: Chain, tokens: int) -> Floats:
     counts, counted = chain.counts, np.flatnonzero(chain.paths.counted)
     judged = chain.random.permutation(counted)[: chain.pieces.holding(tokens)]
     chain.spend(chain.pieces.sizes[judged].sum() * (20 + counts.width**2 / 100))
-    starts, outcomes, moves = counts.probabilities(counts.tables.moves, counts.tables.emissions)
-    forward, backward = (
-        np.ascontiguousarray(each).reshape(-1, counts.width)
-        for each in (moves, moves.swapaxes(1, 2))
-    )
-    losses = merge_losses(
-        chain.pieces.text, judged, starts, outcomes, forward, backward, counts.usage + 1e-3
-    )
-    return losses * (len(counted) / len(judged))
+    losses = merge_losses(chain.pieces.text, judged, counts.current(), counts.factored)
+    return np.pad(losses * (len(counted) / len(judged)), (0, counts.width - len(losses)))
 
 
 def _shared_parameters(chain: Chain) -> Floats:

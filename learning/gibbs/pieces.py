@@ -5,10 +5,13 @@ the sampler takes a whole piece out of the counts to draw its path, and that has
 of the data. Time and memory are linear in the number of symbols.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from automata.arrays import Floats, Indices, offsets_of, ranges
 from learning.gibbs.kernel import OPEN, Text
+from learning.gibbs.parameters import Parameters
 from learning.sample import Sample
 
 _PIECE_SYMBOLS = (32, 512)
@@ -17,6 +20,14 @@ _FEWEST_WITHHELD = 20
 # Weights may lengthen any text to the first of these, and a hundredfold up to the second.
 _REPEATED_TOKENS = (20_000, 4_000_000)
 _MOST_GROWTH = 100
+
+
+class Part(NamedTuple):
+    """Some pieces as words. Either all of them resume a word, or none does."""
+
+    resumed: bool
+    places: Indices
+    sample: Sample
 
 
 class Pieces:
@@ -66,9 +77,20 @@ class Pieces:
         """Pieces that are not withheld, as words: a random choice of at most that many tokens."""
         return self._sample.take(random.permutation(self.n_searched)[: self.holding(tokens)])
 
-    def withheld(self) -> Sample:
-        """The pieces that are withheld, as words."""
-        return self._sample.take(np.arange(self.n_searched, len(self)))
+    def parts(self, places: Indices) -> list[Part]:
+        """The pieces at these places, in up to two parts."""
+        groups = ((kind, places[self.text.resumed[places] == kind]) for kind in (False, True))
+        return [Part(kind, own, self._sample.take(own)) for kind, own in groups if len(own)]
+
+    def log_probs(self, parts: list[Part], counts: Parameters, factored: bool) -> Floats:
+        """For each piece in `parts`, its log-probability under `counts`; zero for the others."""
+        log_probs = np.zeros(len(self))
+        for resumed in {part.resumed for part in parts}:
+            model = counts.model(self.alphabet, factored, resumed=resumed)
+            for part in parts:
+                if part.resumed == resumed:
+                    log_probs[part.places] = model.log_prob(part.sample)
+        return log_probs
 
     def by_word(self, values: Floats | Indices) -> Floats:
         """The sum over the pieces of each of `words`."""

@@ -18,7 +18,15 @@ from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_integer, check_number
 from learning.fit import Fit
 from learning.gibbs.pieces import Pieces
-from learning.gibbs.search import STARTS, Recipe, Start, allowance, run, supported_states
+from learning.gibbs.search import (
+    STARTS,
+    Recipe,
+    Start,
+    allowance,
+    conclude,
+    search,
+    supported_states,
+)
 from learning.progress import report
 from learning.sample import training_sample
 
@@ -87,7 +95,10 @@ class Gibbs:
             start = "splitting"
         recipe = Recipe(start, factored, n_states, self.window, self.learn_priors)
         report("chains", 0, 1)
-        chain, (model, _, history) = run(pieces, recipe, allowance(pieces, self.effort), random)
+        tokens = allowance(pieces, self.effort)
+        chain = search(pieces, recipe, tokens, random)
+        counts, _, history = conclude(chain, tokens)
+        model = counts.model(pieces.alphabet, factored)
         report("chains", 1, 1)
         tables = chain.counts.tables
         settings = {
@@ -96,10 +107,11 @@ class Gibbs:
             "move_prior": float(tables.move_strength[0]),
             "emission_prior": float(tables.emission_prior[-1]),
         }
-        return Fit(model, "Gibbs", _steady(history), history, settings)
+        return Fit(model, "Gibbs", steady(history), history, settings)
 
 
-def _steady(history: tuple[float, ...]) -> bool:
+def steady(history: tuple[float, ...]) -> bool:
+    """Whether the scores of successive passes show no upward trend."""
     if len(history) < 6:
         return False
     earlier, later = np.array_split(np.array(history), 2)

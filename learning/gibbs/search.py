@@ -61,14 +61,14 @@ def supported_states(pieces: Pieces) -> int:
     return max(2, round(math.sqrt(pieces.n_tokens) / 1.5))
 
 
-def run(
+def search(
     pieces: Pieces,
     recipe: Recipe,
     tokens: float,
     random: np.random.Generator,
     abandon: threading.Event | None = None,
-) -> tuple[Chain, Average]:
-    """Take a new chain through its course, on an allowance of `tokens`."""
+) -> Chain:
+    """Take a new chain through its search, on an allowance of `tokens`."""
     counts = Counts(pieces.alphabet, recipe.n_states, recipe.factored)
     chain = Chain(pieces, counts, random, abandon)
     chain.learns_priors = recipe.learn_priors
@@ -77,31 +77,23 @@ def run(
         if recipe.start == "splitting":
             _split_and_merge(chain, recipe, _windows(recipe, widest, _CYCLES), 0.7 * tokens)
         elif recipe.start == "state merging":
-            tokens *= 0.3
             chain.set_window(math.inf)
             chain.adopt(starts.state_merging(chain))
-            _spend(chain, tokens / 4)
+            _spend(chain, tokens / 12)
         else:
             _anneal(chain, recipe, _windows(recipe, widest, _STAGES), tokens)
-    return chain, _conclude(chain, tokens)
-
-
-def _conclude(chain: Chain, tokens: float) -> Average:
-    """Score the withheld pieces, let them in, and average."""
-    pieces, unseen = chain.pieces, None
-    chain.resize(chain.counts.n_states + _IDLE_STATES)
-    if pieces.n_searched < len(pieces):
-        chain.set_window(math.inf)
-        unseen = settle(chain, tokens / 12).model.log_prob(pieces.withheld())
-    chain.admit_withheld()
+    chain.resize(counts.n_states + _IDLE_STATES)
+    chain.set_window(math.inf)
     chain.run(pieces.n_tokens)
+    return chain
+
+
+def conclude(chain: Chain, tokens: float) -> Average:
+    """Let the withheld pieces in, and average."""
+    chain.admit_withheld()
+    chain.run(chain.pieces.n_tokens)
     _spend(chain, tokens / 20)
-    average = settle(chain, tokens / 6)
-    if unseen is not None:
-        # The model knows how words begin, but not how a piece that resumes one does.
-        withheld = slice(pieces.n_searched, None)
-        np.copyto(average.left_out[withheld], unseen, where=~pieces.text.resumed[withheld])
-    return average
+    return settle(chain, tokens / 6)
 
 
 def settle(chain: Chain, tokens: float) -> Average:

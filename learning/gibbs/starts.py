@@ -7,18 +7,14 @@ momentum crosses them. State merging finds a deterministic automaton outright.
 
 from collections.abc import Iterator
 from itertools import cycle, islice
-from typing import Any
 
 import numpy as np
 
 from automata.arrays import Floats
-from automata.models.stochastic import PFA, StoppingHMM
-from learning.em.automaton import Automata
-from learning.em.family import Arrays
 from learning.em.recursion import Estimate, mini_batches, stepped
 from learning.gibbs.chain import Chain
-from learning.gibbs.counts import Parameters
 from learning.gibbs.panels import Singles
+from learning.gibbs.parameters import Parameters, family_of
 from learning.merging.state_merging import StateMerging
 from learning.sample import Sample
 
@@ -34,34 +30,36 @@ _MERGED_TOKENS = 2_000_000
 
 def online_em(chain: Chain, tokens: float) -> Parameters:
     """The result of online EM over about that many tokens."""
-    family, (batches, steps) = _family(chain), _batches(chain, tokens)
+    family = family_of(chain.pieces.alphabet, chain.counts.factored)
+    batches, steps = _batches(chain, tokens)
     everything = family.join(batches)
     estimate = Estimate(family.initialise(everything, chain.counts.capacity, chain.random))
     for batch in _charged(chain, batches, steps):
         estimate = stepped(family, estimate, [batch], [_EM_STEP])
-    return _normalised(_split(estimate.parameters))
+    return Parameters.from_arrays(estimate.parameters).normalised()
 
 
 def gradient_ascent(chain: Chain, tokens: float) -> Parameters:
     """The result of Adam (Kingma and Ba, 2015) on the logits, over about that many tokens."""
-    family, (batches, steps), counts = _family(chain), _batches(chain, tokens), chain.counts
+    (batches, steps), counts = _batches(chain, tokens), chain.counts
+    family = family_of(counts.alphabet, counts.factored)
     size, seen = counts.capacity, family.join(batches)
     frequencies = np.append(seen.symbol_counts(), seen.finished.sum()) + 0.5
     noise = chain.random.standard_normal
     parts = (
-        _Logits(np.zeros((1, size)), axis=1),
+        _Logits(np.zeros((2, size)), axis=1),
         _Logits(noise((len(frequencies), size)) + np.log(frequencies)[:, None], axis=0),
         _Logits(noise((counts.groups, size, size)), axis=2),
     )
     pseudo_count = _PSEUDO_COUNT * len(batches[0]) / len(chain.pieces)
     for step, batch in enumerate(_charged(chain, batches, steps), 1):
-        current = _joined(Parameters(*(part.shares.astype(np.float64) for part in parts)), family)
-        expected, _ = family.expect(current, batch)
+        current = Parameters(*(part.shares.astype(np.float64) for part in parts))
+        expected, _ = family.expect(current.arrays(counts.factored), batch)
         rate = np.interp(step / steps, (0.5, 1), (_RATE, _LAST_RATE))
         rate *= np.sqrt(1 - _MEMORY**step) / (1 - _MOMENTUM**step)
-        for part, own in zip(parts, _split(expected), strict=True):
+        for part, own in zip(parts, Parameters.from_arrays(expected), strict=True):
             part.ascend(own, pseudo_count, float(rate))
-    return _normalised(Parameters(*(part.shares.astype(np.float64) for part in parts)))
+    return Parameters(*(part.shares.astype(np.float64) for part in parts)).normalised()
 
 
 def state_merging(chain: Chain) -> Parameters:
@@ -70,7 +68,8 @@ def state_merging(chain: Chain) -> Parameters:
     model = StateMerging(max_states=max(1, chain.counts.capacity - 1)).fit(sample).model
     keep = slice(chain.counts.capacity)
     matrices = model.operators.dense()[:, keep, keep]
-    return _normalised(_split((model.initial[keep], model.final[keep], matrices, np.zeros(0))))
+    arrays = model.initial[keep], model.final[keep], matrices, np.zeros(0)
+    return Parameters.from_arrays(arrays).normalised()
 
 
 class _Logits:
@@ -98,11 +97,6 @@ class _Logits:
         return shares
 
 
-def _family(chain: Chain) -> Automata[PFA[Any]]:
-    kind = StoppingHMM if chain.counts.factored else PFA
-    return Automata(kind, alphabet=chain.pieces.alphabet)
-
-
 def _batches(chain: Chain, tokens: float) -> tuple[list[Sample], int]:
     """Batches to go round, and the number of steps that reads about that many tokens."""
     everything = chain.pieces.n_tokens
@@ -125,29 +119,3 @@ def _charged(chain: Chain, batches: list[Sample], steps: int) -> Iterator[Sample
             batch.encoded.n_positions * (15 + chain.counts.capacity**2 / 90) + 2 * _cells(chain)
         )
         yield batch
-
-
-def _split(arrays: Arrays) -> Parameters:
-    """EM's counts or weights, in the sampler's layout."""
-    initial, final, moves, emissions = arrays
-    if moves.ndim == 2:
-        return Parameters(initial[None], np.vstack([emissions, final]), moves[None])
-    return Parameters(initial[None], np.vstack([moves.sum(axis=2), final]), moves)
-
-
-def _joined(parameters: Parameters, family: Automata[PFA[Any]]) -> Arrays:
-    """The sampler's parameters, in EM's layout."""
-    starts, outcomes, targets = parameters
-    if family.factored:
-        return starts[0], outcomes[-1], targets[0], outcomes[:-1]
-    return starts[0], outcomes[-1], outcomes[:-1, :, None] * targets, outcomes[:0]
-
-
-def _normalised(weights: Parameters) -> Parameters:
-    starts, outcomes, targets = (
-        part / np.maximum(part.sum(axis, keepdims=True), 1e-300)
-        for part, axis in zip(weights, (1, 0, 2), strict=True)
-    )
-    return Parameters(
-        np.vstack([starts[0], np.full_like(starts[0], 1 / starts.shape[1])]), outcomes, targets
-    )

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from learning.gibbs.stacking import stack
+from learning.portfolio.stacking import stack
 
 
 def test_weights_are_frequencies_when_candidates_share_no_word():

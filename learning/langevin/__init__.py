@@ -1,0 +1,1 @@
+"""Sampling the parameters of an automaton by Langevin dynamics."""

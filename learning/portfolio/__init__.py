@@ -1,0 +1,1 @@
+"""The runs that the default learner makes, and their weights."""
