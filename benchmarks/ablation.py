@@ -1,12 +1,13 @@
 """What each part of the default learner is worth: excess perplexity on PAutomaC, in per cent.
 
-The first table weighs the same candidates again without some of them. The second runs one chain,
-of the family and size of the best one that began with online EM, with a part switched off.
+The first table weighs the same candidates again without some of them, before they see the withheld
+words. The second runs one Gibbs chain, like the best that began with online EM, with a part off.
 """
 
 import statistics
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,11 +15,17 @@ from automata.algebra.mixtures import mixture
 from automata.arrays import Floats
 from benchmarks.common import header, parser, row
 from benchmarks.datasets import Problem
-from learning.gibbs.portfolio import Candidate, Portfolio
-from learning.gibbs.search import run
-from learning.gibbs.stacking import stack
+from learning.default import mixed_model
+from learning.portfolio.candidates import Candidate, GibbsRun
+from learning.portfolio.rounds import Portfolio
+from learning.portfolio.stacking import stack
 
-_PROBLEMS = (1, 3, 26, 28, 44)
+_PROBLEMS = (1, 3, 26, 43)
+_PARTS = {
+    "learner": ("Langevin", "NGram"),
+    "family": ("PFA", "StoppingHMM"),
+    "start": ("random", "online EM", "splitting", "state merging"),
+}
 
 
 def _mixtures(problem: Problem, portfolio: Portfolio) -> dict[str, float]:
@@ -27,35 +34,33 @@ def _mixtures(problem: Problem, portfolio: Portfolio) -> dict[str, float]:
     def excess(candidates: Iterable[Candidate], emphasis: Floats = portfolio.emphasis) -> float:
         chosen = list(candidates)
         weights = stack(np.array([each.left_out for each in chosen]), emphasis).weights
-        return problem.excess(mixture([each.build() for each in chosen], weights))
+        return problem.excess(mixture([each.model() for each in chosen], weights))
 
-    scores = {"Everything": excess(everyone)}
-    for setting in ("start", "family"):
-        for value in sorted({str(each.settings[setting]) for each in everyone[1:]}):
+    scores = {
+        "Everything": problem.excess(mixed_model(portfolio, finish=True)[0]),
+        "No last stage on all the words": excess(everyone),
+    }
+    for setting, values in _PARTS.items():
+        for value in values:
             others = (each for each in everyone if each.settings.get(setting) != value)
-            scores[f"No {value} {setting}"] = excess(others)
-    scores["No n-gram"] = excess(everyone[1:])
-    scores["First round only"] = excess(everyone[: 1 + len(portfolio.first_round())])
-    scores["Withheld words count no more"] = excess(everyone, np.ones_like(portfolio.emphasis))
-    scores["Best candidate alone"] = excess([max(everyone, key=portfolio.merit)])
+            scores[f"And no {value} {setting}"] = excess(others)
+    scores["And withheld words count no more"] = excess(everyone, np.ones_like(portfolio.emphasis))
+    scores["And the best candidate alone"] = excess([max(everyone, key=portfolio.merit)])
     return scores
 
 
 def _chains(problem: Problem, portfolio: Portfolio) -> dict[str, float]:
-    by_em = (each for each in portfolio.candidates if each.settings.get("start") == "online EM")
-    best = max(by_em, key=portfolio.merit)
-    assert best.sampled
-    _, recipe = best.sampled
+    by_em = (run for run in portfolio.runs if run.settings["start"] == "online EM")
+    recipe = max(by_em, key=portfolio.merit).recipe
+    assert recipe
     recipes = {
         "One chain": recipe,
         "No window": replace(recipe, window=False),
         "Fixed priors": replace(recipe, learn_priors=False),
     }
-    scores = {}
-    for name, own in recipes.items():
-        _, average = run(portfolio.pieces, own, portfolio.tokens, np.random.default_rng(1))
-        scores[name] = problem.excess(average.model)
-    return scores
+    tasks = [(partial(GibbsRun, recipe=each), portfolio.work) for each in recipes.values()]
+    runs = portfolio.perform(tasks)
+    return {name: problem.excess(run.model()) for name, run in zip(recipes, runs, strict=True)}
 
 
 def main() -> None:

@@ -62,6 +62,7 @@ _LEARNERS: dict[str, Callable[[list[tuple[object, ...]]], object]] = {
     "StateMerging": learning.StateMerging().fit,
     "NGram": learning.NGram().fit,
     "Gibbs(16)": learning.Gibbs(16, effort=0.1).fit,
+    "Langevin(16)": learning.Langevin(16, effort=0.1).fit,
     "perplexity": partial(learning.perplexity, dense(20, 10, 10)),
     "word_error_rate": partial(learning.word_error_rate, dense(20, 10, 10)),
 }

@@ -9,19 +9,27 @@ from functools import cached_property
 
 import numpy as np
 
+from automata.algebra.mixtures import mixture
 from automata.arrays import Flags, Floats
 from automata.models.ma import MA
 from automata.models.stochastic import PFA, StoppingHMM
+from automata.operators.factored import Factored
 from automata.operators.reach import reachable
 from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from learning.em.batch import EM
+from learning.gibbs.parameters import Parameters, family_of
+from learning.gibbs.pieces import Pieces
+from learning.gibbs.search import allowance
+from learning.langevin.search import draw
+from learning.langevin.walker import Walker
 from learning.metrics import Scorer, perplexity
 from learning.sample import Sample
 
 KINDS = ("deterministic", "sparse PFA", "dense PFA", "sparse HMM", "dense HMM")
 
 _TEST_WORDS = 1000
+_DRAWS = 16
 _MEAN_LENGTHS = (4, 25)  # as in the competition, which also discarded targets
 
 
@@ -67,6 +75,24 @@ class Target:
 def known_structure(truth: MA[AnySemiring], train: Sample) -> Scorer:
     """Ten passes of EM from the true model, in its own family."""
     return EM(init=truth, max_iter=10, tol=0).fit(train).model
+
+
+def sampled_from_truth(truth: PFA[NonNegative], train: Sample) -> Scorer:
+    """The mixture of draws along a walk that starts at the true model, in its family and size.
+
+    The true model is itself a draw from the posterior, so the walk needs no search. No learner can
+    expect to beat the posterior's mixture, and a walk of finite length keeps some of the truth.
+    """
+    random, factored = np.random.default_rng(0), isinstance(truth, StoppingHMM)
+    pieces, family = Pieces(train, random), family_of(train.alphabet, factored)
+    if isinstance(truth.operators, Factored):
+        moves, emissions = truth.operators.transition, truth.operators.emissions
+    else:
+        moves, emissions = truth.operators.dense(), np.zeros((0, truth.n_states))
+    counts, _ = family.expect((truth.initial, truth.final, moves, emissions), train)
+    walker = Walker(pieces, len(pieces), factored, Parameters.from_arrays(counts), random)
+    drawn = draw(walker, 2 * allowance(pieces, 1), _DRAWS)
+    return mixture(each.counts.model(train.alphabet, factored) for each in drawn)
 
 
 def _draw(

@@ -22,6 +22,7 @@ from .fit import Fit as Fit
 from .fit import Learner as Learner
 from .fit import Trial as Trial
 from .gibbs.sampler import Gibbs as Gibbs
+from .langevin.sampler import Langevin as Langevin
 from .merging.ngram import NGram as NGram
 from .merging.state_merging import StateMerging as StateMerging
 from .metrics import log_loss as log_loss

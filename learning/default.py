@@ -52,7 +52,7 @@ def learn(
     check_number("effort", effort, exclusive=True)
     check_choice("average", average, (True, False))
     portfolio = Portfolio(training_sample(words), seed, effort)
-    choose, converged, choice = _mixed if average else _single, False, None
+    choose, converged, choice = mixed_model if average else _single, False, None
     with suppress(KeyboardInterrupt):
         settled = portfolio.explore()
         choice = choose(portfolio, finish=True)
@@ -63,7 +63,8 @@ def learn(
     return Fit(model, "The default learner", converged, history, settings, _trials(portfolio))
 
 
-def _mixed(portfolio: Portfolio, *, finish: bool) -> _Choice:
+def mixed_model(portfolio: Portfolio, *, finish: bool) -> _Choice:
+    """The mixture, and what it is made of. With `finish`, its runs first go on to all the words."""
     weights, candidates = portfolio.weigh().weights, portfolio.candidates
     kept = np.flatnonzero(weights)
     groups = portfolio.finish(weights) if finish else [[candidates[at].model()] for at in kept]

@@ -22,6 +22,7 @@ LEARNERS = {
     "merging": "learning.merging.state_merging:StateMerging",
     "ngram": "learning.merging.ngram:NGram",
     "gibbs": "learning.gibbs.sampler:Gibbs",
+    "langevin": "learning.langevin.sampler:Langevin",
 }
 FAMILIES = {"pfa": "PFA", "stopping-hmm": "StoppingHMM", "process": "Process", "hmm": "HMM"}
 MODEL_FORMATS = ("json", "pautomac", "openfst", "splearn")

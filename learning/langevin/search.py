@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from automata.limits import check_cells
 from learning.gibbs.chain import Average
 from learning.gibbs.parameters import Parameters
 from learning.gibbs.pieces import Pieces
@@ -20,18 +21,25 @@ _WARM_BATCHES = 6
 _HOT_TOKENS = 8_000  # in a batch
 _MELTING = 0.3  # the part of the work that is done at the greatest heat
 _STAGES, _FEWEST_STEPS = 8, 60
+_WORKING_COPIES = 24
 
 
 def random_counts(
-    pieces: Pieces, n_states: int, factored: bool, random: np.random.Generator
+    pieces: Pieces, n_states: int, factored: bool, random: np.random.Generator, kept: int = 1
 ) -> Parameters:
-    """A start in which every state is as busy as any other, and no probability is zero."""
+    """A start in which every state is as busy as any other, and no probability is zero.
+
+    It is refused if a walk that keeps that many averages would not fit in memory.
+    """
     labels, tokens = len(pieces.alphabet), pieces.text.tokens
+    groups = 1 if factored else labels
+    what = f"the parameters of {n_states:,} states"
+    check_cells((groups * n_states + labels, n_states), what, copies=_WORKING_COPIES + 2 * kept)
     frequencies = np.bincount(tokens[tokens >= 0], minlength=labels + 1) + 0.5
     starts, outcomes, targets = Parameters(
         np.ones((2, n_states)),
         random.lognormal(size=(labels + 1, n_states)) * frequencies[:, None],
-        random.lognormal(size=(1 if factored else labels, n_states, n_states)),
+        random.lognormal(size=(groups, n_states, n_states)),
     ).normalised()
     outcomes *= pieces.n_tokens / n_states
     leaving = outcomes[:-1].sum(axis=0, keepdims=True) if factored else outcomes[:-1]

@@ -11,6 +11,7 @@ from learning import (
     Convex,
     Fit,
     Gibbs,
+    Langevin,
     NGram,
     NNSpectral,
     OnlineEM,
@@ -36,6 +37,7 @@ OURS = [
     StateMerging(),
     NGram(),
     Gibbs(),
+    Langevin(effort=0.2),
 ]
 
 

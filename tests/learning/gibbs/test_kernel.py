@@ -8,9 +8,10 @@ import pytest
 
 from learning import Sample
 from learning.gibbs.chain import Chain
-from learning.gibbs.counts import Counts, Parameters
+from learning.gibbs.counts import Counts
 from learning.gibbs.kernel import OPEN, slide, workspace
 from learning.gibbs.merge_losses import merge_losses
+from learning.gibbs.parameters import Parameters
 from learning.gibbs.pieces import Pieces
 
 FAMILIES = pytest.mark.parametrize("factored", [False, True])
@@ -101,21 +102,21 @@ def test_the_counts_are_those_of_the_paths_in_the_window(factored):
 @FAMILIES
 def test_a_merge_loss_is_that_of_merging_at_each_position(factored):
     chain = chain_on(["abba"], 3, factored)
-    counts, tokens = chain.counts, chain.pieces.text.tokens
-    counts.pretend(random_parameters(3, factored), 1)
-    starts, outcomes, moves = counts.probabilities(counts.tables.moves, counts.tables.emissions)
-    usage = np.arange(1.0, counts.width + 1)
-    flat = (
-        np.ascontiguousarray(m).reshape(-1, counts.width) for m in (moves, moves.swapaxes(1, 2))
-    )
-    found = merge_losses(chain.pieces.text, np.array([0]), starts, outcomes, *flat, usage)
+    tokens, usage = chain.pieces.text.tokens, np.array([1e3, 2e3, 3e3])
+    starts, outcomes, moves = random_parameters(3, factored)
+    counts = Parameters(starts, outcomes * usage, moves)
+    found = merge_losses(chain.pieces.text, np.array([0]), counts, factored)
 
-    matrices = [outcomes[token, :, None] * moves[token % len(moves)] for token in tokens[:-1]]
-    redraw = np.eye(counts.width)
+    redraw = np.eye(3)
     redraw[:2, :2] = usage[:2] / usage[:2].sum()
 
-    def log_prob(factors):
-        return np.log(np.linalg.multi_dot([starts[0], *factors, outcomes[-1]]))
+    def log_prob(merged_at):
+        state = starts[0]
+        for place, token in enumerate(tokens):
+            forget = redraw if place == merged_at else np.eye(3)
+            state = state @ forget * outcomes[token] @ (forget if factored else np.eye(3))
+            state = state @ moves[token % len(moves)]
+        return np.log(state.sum())
 
-    merged = [log_prob([*matrices[:at], redraw, *matrices[at:]]) for at in range(len(tokens))]
-    assert found[0, 1] == pytest.approx(sum(log_prob(matrices) - np.array(merged)), abs=1e-4)
+    exact = sum(log_prob(None) - log_prob(place) for place in range(len(tokens)))
+    assert found[0, 1] == pytest.approx(exact, abs=1e-4)

@@ -33,7 +33,7 @@ def test_learnt_priors_are_weaker_for_a_deterministic_source():
 
 
 def test_a_text_longer_than_the_widest_window_is_all_used(monkeypatch):
-    monkeypatch.setattr("learning.gibbs.chain._MOST_COUNTED", 2000)
+    monkeypatch.setattr("learning.gibbs.chain.MOST_COUNTED", 2000)
     monkeypatch.setattr("learning.gibbs.chain._BETWEEN_SNAPSHOTS", 500)
     model = Gibbs(1, effort=0.05).fit(["a"] * 3000 + ["b"] * 1000).model
     assert model("a") / model("b") == pytest.approx(3, rel=0.03)
