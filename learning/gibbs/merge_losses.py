@@ -25,13 +25,17 @@ _SMALL_PARTNER = 0.05
 def merge_losses(text: Text, pieces: Indices, counts: Parameters, factored: bool) -> Floats:
     """The loss in nats over `pieces`, for each pair of states; they merge in proportion to use."""
     size, (starts, outcomes, targets) = counts.n_states, counts.normalised()
-    padding = (0, -size % PANEL)
-    rows = [np.pad(part.astype(np.float32), ((0, 0), padding)) for part in (starts, outcomes)]
-    moves = np.pad(targets.astype(np.float32), ((0, 0), padding, padding))
-    forward, backward = (each.reshape(-1, moves.shape[1]) for each in (moves, moves.swapaxes(1, 2)))
-    tables = (np.ascontiguousarray(each) for each in (*rows, forward, backward))
-    usage = np.pad(counts.usage, padding) + 1e-3
-    return _losses(text, pieces, *tables, usage, factored)[:size, :size]
+    width = size + -size % PANEL
+
+    def padded(part: Floats, square: bool = False) -> Singles:
+        rows = np.zeros((len(part), width if square else 1, width), np.float32)
+        rows[:, :size, :size] = part if square else part[:, None]
+        return rows.reshape(-1, width)
+
+    moves = padded(targets, square=True), padded(targets.swapaxes(1, 2), square=True)
+    usage = np.pad(counts.usage, (0, width - size)) + 1e-3
+    losses = _losses(text, pieces, padded(starts), padded(outcomes), *moves, usage, factored)
+    return losses[:size, :size]
 
 
 def cheapest_pairs(losses: Floats, usage: Floats) -> list[tuple[int, int]]:

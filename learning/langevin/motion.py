@@ -20,7 +20,7 @@ FLOOR = 0.002
 """The count that every cell has, stuck or not, so that no word is impossible."""
 
 _JEFFREYS = 0.5
-_EAGERNESS = 1.5  # heat drives cells to zero, so on weak evidence the density would collapse
+_EAGERNESS = 1.2  # heat drives cells to zero, so on weak evidence the density would collapse
 _NEEDED = 0.5  # the expected count that releases a cell at once
 _FASTEST = 8.0  # thermal speeds; a rare word in a small batch can give any force
 _MEMORY = 0.1  # the weight of one step in the running totals and density

@@ -155,7 +155,7 @@ class LangevinRun(Run):
         searching = (1 - _ASSESSING) * work
         earlier = refine(walker, searching, n_states) if parent else anneal(walker, searching)
         super().__init__(pieces, factored, assess(walker, _ASSESSING * work), earlier)
-        self.recipe, self.position = parent and parent.recipe, walker.position
+        self.recipe, self.position = parent.recipe if parent else None, walker.position
         self._describe("Langevin", str(parent.settings["start"]) if parent else "random")
 
     def finished(self, job: Job, most: int) -> list[Model]:

@@ -27,7 +27,7 @@ def test_without_sticking_the_draws_are_dirichlet():
 @pytest.mark.parametrize("total", [20, 200])
 def test_an_unseen_cell_is_stuck_as_often_as_the_posterior_says(total):
     rows = settled([total / 2, total / 2, 0], Pace(1, 0.3, 0.9), most_density=0.4)
-    prior_odds = 1.5 * 0.4 / 0.6
+    prior_odds = 1.2 * 0.4 / 0.6
     odds = prior_odds * gamma(1.5) / np.sqrt(total + 0.75)  # the ratio of the two evidences
     assert (rows.position[:, 2] > 0).mean() == pytest.approx(odds / (1 + odds), rel=0.15)
     assert (rows.position[:, :2] > 0).all()
