@@ -23,7 +23,7 @@ Start: TypeAlias = Literal["online EM", "gradient", "splitting", "state merging"
 STARTS: tuple[Start, ...] = get_args(Start)
 
 _WORK_PER_TOKEN = 28  # the most that a chain may spend, for each token of its allowance
-_USUAL_TEXT, _USUAL_ALLOWANCE = 250_000, 30_000_000  # tokens
+_USUAL_TEXT, _USUAL_ALLOWANCE = 500_000, 30_000_000  # tokens
 _FIRST_WINDOW = 8_000
 _STAGES, _CYCLES = 30, 24
 _RARE, _RARE_SHARE = 10, 0.0015  # tokens of a window, and their share of a short text
@@ -52,7 +52,7 @@ class Recipe:
 def allowance(pieces: Pieces, effort: float) -> float:
     """How many tokens a chain may draw. It grows fast for small texts, and then slowly."""
     size = pieces.n_tokens
-    large = _USUAL_ALLOWANCE * float(np.clip(math.sqrt(size / _USUAL_TEXT), 1, 3))
+    large = _USUAL_ALLOWANCE * float(np.clip((size / _USUAL_TEXT) ** 0.7, 1, 3))
     return effort * min(large, size * max(100, 4 * math.sqrt(size)))
 
 

@@ -16,8 +16,8 @@ from learning.langevin.motion import Pace, Rows
 
 _MOST_MOVE_DENSITY, _MOST_OUTCOME_DENSITY = 0.5, 0.8
 # Costs in the time that a Gibbs chain takes over a token of its allowance.
-_TOKEN_COST, _PAIR_COST, _CELL_COST, _STEP_COST = 0.07, 1 / 6000, 0.04, 800.0
-_FEWEST_CHARGED = 36  # states
+_TOKEN_COST, _PAIR_COST, _CELL_COST, _STEP_COST = 0.07, 1 / 4800, 0.06, 800.0
+_DENSE_COST, _FEWEST_CHARGED = 1.5, 32
 
 
 class Walker:
@@ -53,7 +53,8 @@ class Walker:
     @property
     def token_cost(self) -> float:
         """The work of one token. A small model is charged more, as it needs no more passes."""
-        return _TOKEN_COST + _PAIR_COST * max(self.n_states, _FEWEST_CHARGED) ** 2
+        pairs = max(self.n_states**2 * (1 if self.factored else _DENSE_COST), _FEWEST_CHARGED**2)
+        return _TOKEN_COST + _PAIR_COST * pairs
 
     def cost(self, pace: Pace) -> float:
         """The work of one pass."""
