@@ -18,12 +18,12 @@ from automata.operators.reach import reachable
 from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from learning.em.batch import EM
-from learning.gibbs.parameters import Parameters, family_of
-from learning.gibbs.pieces import Pieces
-from learning.gibbs.search import allowance
 from learning.langevin.search import draw
 from learning.langevin.walker import Walker
 from learning.metrics import Scorer, perplexity
+from learning.posterior.parameters import Parameters, family_of
+from learning.posterior.pieces import Pieces
+from learning.posterior.work import allowance
 from learning.sample import Sample
 
 KINDS = ("deterministic", "sparse PFA", "dense PFA", "sparse HMM", "dense HMM")

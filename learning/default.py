@@ -20,7 +20,7 @@ from learning.sample import training_sample
 
 _Choice = tuple[PFA[NonNegative], dict[str, object]]
 
-_STATE_COST = 0.5  # nats; of chains that predict alike, the smallest is the one to read
+_STATE_COST = 0.5  # nats; of runs that predict alike, the smallest is the one to read
 
 
 def learn(
@@ -34,14 +34,14 @@ def learn(
     Args:
         words: A `Sample`, or any iterable of words.
         seed: The same seed and effort give the same model, whatever the number of threads.
-        effort: Multiplies the work: 0.1 for a quick look, 10 for longer chains and more of them.
+        effort: Multiplies the work: 0.1 for a quick look, 10 for longer runs and more of them.
         average: False gives one small automaton to read and draw, with unused and duplicate states
             gone, instead of a mixture. It predicts a little less well.
 
     Returns:
         A fit whose model gives every word over the alphabet a positive probability. Its `trials`
         are the candidates, with their left-out loss for each symbol; it has `converged` if more
-        chains had stopped helping.
+        runs had stopped helping.
 
     Examples:
         >>> model = learn(["ab", "abab", "ababab", "ab"] * 5, average=False).model

@@ -33,3 +33,12 @@ def address(builder: ir.IRBuilder, array: ir.Value, row: ir.Value, column: ir.Va
     """A pointer to one entry of a two-dimensional, C-contiguous array."""
     width = builder.extract_value(array.shape, 1)
     return builder.gep(array.data, [builder.add(builder.mul(row, width), column)], inbounds=True)
+
+
+def splat(builder: ir.IRBuilder, vector: ir.VectorType, value: ir.Value) -> ir.Value:
+    """A vector as it is, or a number in every lane of one."""
+    if value.type == vector:
+        return value
+    index = ir.IntType(32)
+    first = builder.insert_element(vector(ir.Undefined), value, index(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, vector.count)(None))

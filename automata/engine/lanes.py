@@ -17,7 +17,7 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
 from automata.arrays import Floats
-from automata.engine.intrinsics import Definition, address, define
+from automata.engine.intrinsics import Definition, address, define, splat
 
 Lanes = NewType("Lanes", object)
 
@@ -60,11 +60,6 @@ def _pack(builder: ir.IRBuilder, vectors: list[ir.Value]) -> ir.Value:
     return cgutils.pack_array(builder, vectors)
 
 
-def _splat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)([0] * LANES))
-
-
 def _vector_addresses(builder: ir.IRBuilder, count: int, *place: ir.Value) -> list[ir.Value]:
     first = builder.bitcast(address(builder, *place), _VECTOR.as_pointer())
     return [builder.gep(first, [_INDEX(index)]) for index in range(count)]
@@ -77,7 +72,7 @@ def _filled(_: object, count: types.Type, value: types.Type) -> Definition:
     return define(
         _LanesType(size),
         (count, types.float64),
-        lambda builder, _count, value: _pack(builder, [_splat(builder, value)] * size),
+        lambda builder, _count, value: _pack(builder, [splat(builder, _VECTOR, value)] * size),
     )
 
 
@@ -125,7 +120,7 @@ def _lanewise(rule: _Rule, *arguments: types.Type) -> Definition:
         columns = [
             cgutils.unpack_tuple(builder, value)
             if kind == lanes
-            else [_splat(builder, value)] * lanes.count
+            else [splat(builder, _VECTOR, value)] * lanes.count
             for kind, value in zip(kinds, values, strict=True)
         ]
         return _pack(builder, [rule(builder, *vectors) for vectors in zip(*columns, strict=True)])

@@ -2,49 +2,25 @@
 
 import math
 import threading
-from typing import NamedTuple
 
 import numpy as np
 
-from automata.arrays import Flags, Floats
+from automata.arrays import Flags
+from automata.engine.panels import PANEL, table
 from learning.gibbs.counts import Counts
 from learning.gibbs.kernel import Paths, States, set_counted, slide, workspace
-from learning.gibbs.panels import PANEL, table
-from learning.gibbs.parameters import Parameters
-from learning.gibbs.pieces import Pieces
+from learning.posterior.average import Average
+from learning.posterior.parameters import Parameters
+from learning.posterior.pieces import Pieces
+from learning.posterior.work import MOST_COUNTED, check_wanted
 
 # The part of the forward mass from which a state is sure to be followed. A piece that enters the
 # window has no old path to keep the pruning exact, so it is pruned less.
 _SHARE, _ENTERING_SHARE = 1e-3, 5e-4
-MOST_COUNTED = 4_000_000  # tokens; single precision counts exactly up to 2**24
 _BETWEEN_PRIORS = 300_000  # tokens
 _BETWEEN_SNAPSHOTS = 1_000_000
 _TOKEN_WORK = 10  # what a token costs besides the states followed, each of which costs one
 _IN_USE = 0.5  # tokens on a state, as a mean over sweeps
-
-
-class Abandoned(Exception):
-    """The result is no longer wanted."""
-
-
-def check_wanted(abandon: threading.Event | None) -> None:
-    """Raise `Abandoned` if the event is set."""
-    if abandon is not None and abandon.is_set():
-        raise Abandoned
-
-
-class Average(NamedTuple):
-    """What passes over the pieces give.
-
-    Attributes:
-        counts: The mean counts, with the prior's.
-        left_out: For each piece passed over, its log-probability given all the others.
-        history: For each pass, the sum of the pieces' log-probabilities.
-    """
-
-    counts: Parameters
-    left_out: Floats
-    history: tuple[float, ...]
 
 
 class Chain:
@@ -148,11 +124,7 @@ class Chain:
         self.spend((followed + _TOKEN_WORK * tokens) * (1 + self._space.rows.shape[1] / PANEL) / 2)
 
     def average(self, sweeps: int, work: float = math.inf) -> Average:
-        """Sweep the pieces that many times or, after two, until that much work is done.
-
-        The harmonic mean of a piece's probabilities, each given the paths of all the others,
-        estimates its probability given only their words.
-        """
+        """Sweep the pieces that many times or, after two, until that much work is done."""
         pieces, tables, limit = self.pieces, self.counts.tables, self.work + work
         moves, emissions = np.zeros(tables.moves.shape), np.zeros(tables.emissions.shape)
         inverse, history = np.full(len(pieces), -np.inf), list[float]()

@@ -9,10 +9,10 @@ from scipy.special import digamma
 
 from automata.alphabet import Alphabet
 from automata.arrays import Flags, Floats
+from automata.engine.panels import table
 from automata.limits import check_cells
 from learning.gibbs.kernel import Tables
-from learning.gibbs.panels import table
-from learning.gibbs.parameters import Parameters
+from learning.posterior.parameters import Parameters
 
 _FIRST_MOVE_STRENGTH = 1.0
 _FIRST_EMISSION_COUNT = 0.2

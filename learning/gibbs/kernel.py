@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from automata.arrays import Codes, Flags, Floats, Indices
+from automata.arrays import Flags, Floats, Indices
 from automata.engine.compiling import inlined, lean_kernel
-from learning.gibbs.panels import (
+from automata.engine.panels import (
     PANEL,
     Singles,
     add,
@@ -31,22 +31,11 @@ from learning.gibbs.panels import (
     times,
     total,
 )
+from learning.posterior.pieces import OPEN, Text
 
 States: TypeAlias = NDArray[np.uint16]
 
-OPEN = -1
-"""The last token of a piece after which the word goes on, or may."""
-
 _AHEAD, _WEIGHTS = range(2)
-
-
-class Text(NamedTuple):
-    """Pieces of words. Each is its symbols, then the stop (one past the last symbol) or `OPEN`."""
-
-    tokens: Codes
-    offsets: Indices
-    resumed: Flags
-    """For each piece: it starts inside a word, so its first state is not an initial state."""
 
 
 class Tables(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from automata.arrays import Floats, Indices
 from learning.gibbs.chain import Chain
-from learning.gibbs.merge_losses import cheapest_pairs, merge_losses
+from learning.posterior.merge_losses import cheapest_pairs, merge_losses
 
 _JUDGED_TOKENS = 40_000
 _TRIAL_TOKENS, _MOST_TRIAL_SWEEPS, _MOST_REFUSALS = 1_000_000, 30, 3

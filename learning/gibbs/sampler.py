@@ -12,28 +12,18 @@ import numpy as np
 
 from automata.alphabet import Word
 from automata.errors import InvalidSetting
-from automata.limits import check_limit
 from automata.models.stochastic import PFA, StoppingHMM
 from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_integer, check_number
 from learning.fit import Fit
-from learning.gibbs.pieces import Pieces
-from learning.gibbs.search import (
-    STARTS,
-    Recipe,
-    Start,
-    allowance,
-    conclude,
-    search,
-    supported_states,
-)
+from learning.gibbs.search import STARTS, Recipe, Start, conclude, search
+from learning.posterior.average import steady
+from learning.posterior.pieces import Pieces
+from learning.posterior.work import allowance, check_states, supported_states
 from learning.progress import report
 from learning.sample import training_sample
 
-MAX_SAMPLED_STATES = 4096
-
 _USUAL_STATES = 128
-_STEADY = 3.0  # standard deviations of a sweep's score
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ class Gibbs:
             merging them; "state merging" suits deterministic ones, and needs the `PFA` family.
         effort: Multiplies the number of sweeps, which by default depends on the sample's size.
         window: Whether the search is on a growing window of the words, which empties
-            redundant states.
+            redundant states. Only the starts by online EM and by splitting have one.
         learn_priors: Whether the strengths of the Dirichlet priors are learnt from the counts.
         seed: The same seed gives the same model.
 
@@ -70,8 +60,7 @@ class Gibbs:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_integer("n_states", self.n_states, minimum=1, optional=True)
-        check_limit(self.n_states or 0, MAX_SAMPLED_STATES, "states to sample")
+        check_states(self.n_states)
         check_choice("family", self.family, (PFA, StoppingHMM))
         check_choice("start", self.start, STARTS)
         check_number("effort", self.effort, exclusive=True)
@@ -108,11 +97,3 @@ class Gibbs:
             "emission_prior": float(tables.emission_prior[-1]),
         }
         return Fit(model, "Gibbs", steady(history), history, settings)
-
-
-def steady(history: tuple[float, ...]) -> bool:
-    """Whether the scores of successive passes show no upward trend."""
-    if len(history) < 6:
-        return False
-    earlier, later = np.array_split(np.array(history), 2)
-    return bool(later.mean() - earlier.mean() <= _STEADY * np.diff(history).std() / np.sqrt(2))

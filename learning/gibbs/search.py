@@ -1,8 +1,8 @@
 """The course of one chain: a start, a search on a growing window, and an average over full sweeps.
 
 A small window holds too little evidence to keep redundant states alive, so they empty and are
-dropped, and the chain moves fast. It would also destroy the faint states that gradient ascent
-finds, so the window is wider from that start.
+dropped, and the chain moves fast. It would also destroy the rare or faint states that the other
+starts find, so it serves only those by online EM and by splitting.
 """
 
 import math
@@ -13,21 +13,20 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from learning.gibbs import starts
-from learning.gibbs.chain import Average, Chain
+from learning.gibbs.chain import Chain
 from learning.gibbs.counts import Counts
 from learning.gibbs.moves import cull, merge, split
-from learning.gibbs.pieces import Pieces
+from learning.posterior.average import Average
+from learning.posterior.pieces import Pieces
 from learning.progress import reporting
 
 Start: TypeAlias = Literal["online EM", "gradient", "splitting", "state merging"]
 STARTS: tuple[Start, ...] = get_args(Start)
 
 _WORK_PER_TOKEN = 28  # the most that a chain may spend, for each token of its allowance
-_USUAL_TEXT, _USUAL_ALLOWANCE = 500_000, 30_000_000  # tokens
 _FIRST_WINDOW = 8_000
 _STAGES, _CYCLES = 30, 24
 _RARE, _RARE_SHARE = 10, 0.0015  # tokens of a window, and their share of a short text
-_FAINT_WINDOW = 0.15  # the part of the text that a gradient start begins with
 _GROWING = 0.8  # the part of the search during which the window grows
 _GENERATIONS = 50  # times that the search could turn over its widest window
 _FIRST_STATES, _IDLE_STATES = 8, 4
@@ -49,18 +48,6 @@ class Recipe:
     """The nats that a state has to be worth, if the start is splitting."""
 
 
-def allowance(pieces: Pieces, effort: float) -> float:
-    """How many tokens a chain may draw. It grows fast for small texts, and then slowly."""
-    size = pieces.n_tokens
-    large = _USUAL_ALLOWANCE * float(np.clip((size / _USUAL_TEXT) ** 0.7, 1, 3))
-    return effort * min(large, size * max(100, 4 * math.sqrt(size)))
-
-
-def supported_states(pieces: Pieces) -> int:
-    """More states than a text of this length could tell apart."""
-    return max(2, round(math.sqrt(pieces.n_tokens) / 1.5))
-
-
 def search(
     pieces: Pieces,
     recipe: Recipe,
@@ -76,12 +63,13 @@ def search(
     with reporting(None):
         if recipe.start == "splitting":
             _split_and_merge(chain, recipe, _windows(recipe, widest, _CYCLES), 0.7 * tokens)
-        elif recipe.start == "state merging":
-            chain.set_window(math.inf)
-            chain.adopt(starts.state_merging(chain))
-            _spend(chain, tokens / 12)
+        elif recipe.start == "online EM":
+            _anneal(chain, _windows(recipe, widest, _STAGES), tokens)
         else:
-            _anneal(chain, recipe, _windows(recipe, widest, _STAGES), tokens)
+            chain.set_window(math.inf)
+            merged = recipe.start == "state merging"
+            chain.adopt(starts.state_merging(chain) if merged else starts.gradient(chain, tokens))
+            _spend(chain, tokens / 12)
     chain.resize(counts.n_states + _IDLE_STATES)
     chain.set_window(math.inf)
     chain.run(pieces.n_tokens)
@@ -107,23 +95,17 @@ def _spend(chain: Chain, tokens: float) -> None:
 
 
 def _windows(recipe: Recipe, widest: float, count: int) -> list[float]:
-    narrowest = max(_FIRST_WINDOW, widest * _FAINT_WINDOW * (recipe.start == "gradient"))
-    growth = max(1, widest / narrowest) if recipe.window else 1
+    growth = max(1, widest / _FIRST_WINDOW) if recipe.window else 1
     return [widest / growth ** max(0, 1 - at / count / _GROWING) for at in range(count)]
 
 
-def _anneal(chain: Chain, recipe: Recipe, windows: list[float], tokens: float) -> None:
+def _anneal(chain: Chain, windows: list[float], tokens: float) -> None:
     """Begin with every state in use, and drop those that become rare."""
     chain.set_window(windows[0])
-    if recipe.start == "gradient":
-        chain.adopt(starts.gradient_ascent(chain, tokens / 6))
-        tokens *= 0.45 if recipe.window else 0.2
-    else:
-        chain.adopt(starts.online_em(chain, tokens / 20))
-        tokens *= 0.8
+    chain.adopt(starts.online_em(chain, tokens / 20))
     for window in windows:
         chain.set_window(window)
-        _spend(chain, tokens / len(windows))
+        _spend(chain, 0.8 * tokens / len(windows))
         cull(chain, min(_RARE, _RARE_SHARE * window))
         chain.resize(chain.counts.n_states + _IDLE_STATES)
 

@@ -1,7 +1,7 @@
 """Automata for a chain to start from, each learnt from the pieces that are not withheld.
 
 Online EM finds sparse automata quickly. Where states have many successors and differ little, the
-likelihood has long shallow valleys in which EM and Gibbs sampling both crawl; gradient ascent with
+likelihood has long shallow valleys in which EM and Gibbs sampling both crawl; a walker with
 momentum crosses them. State merging finds a deterministic automaton outright.
 """
 
@@ -10,21 +10,18 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from automata.arrays import Floats
 from learning.em.recursion import Estimate, mini_batches, stepped
 from learning.gibbs.chain import Chain
-from learning.gibbs.panels import Singles
-from learning.gibbs.parameters import Parameters, family_of
+from learning.langevin.search import anneal, random_counts
+from learning.langevin.walker import Walker
 from learning.merging.state_merging import StateMerging
+from learning.posterior.parameters import Parameters, family_of
 from learning.sample import Sample
 
 _BATCH_TOKENS = (4_000, 8_000)
 _CELLS_PER_TOKEN = 50  # an update costs as much for this many parameters as for one token
 _FEWEST_BATCHES, _FEWEST_STEPS = 5, 30
 _EM_STEP = 0.5
-_RATE, _LAST_RATE = 0.12, 0.035  # a rate that fell to zero would fit the noise
-_MOMENTUM, _MEMORY = 0.9, 0.99
-_PSEUDO_COUNT = 4.0  # for a whole distribution; it lets a parameter that has died come back
 _MERGED_TOKENS = 2_000_000
 
 
@@ -39,27 +36,12 @@ def online_em(chain: Chain, tokens: float) -> Parameters:
     return Parameters.from_arrays(estimate.parameters).normalised()
 
 
-def gradient_ascent(chain: Chain, tokens: float) -> Parameters:
-    """The result of Adam (Kingma and Ba, 2015) on the logits, over about that many tokens."""
-    (batches, steps), counts = _batches(chain, tokens), chain.counts
-    family = family_of(counts.alphabet, counts.factored)
-    size, seen = counts.capacity, family.join(batches)
-    frequencies = np.append(seen.symbol_counts(), seen.finished.sum()) + 0.5
-    noise = chain.random.standard_normal
-    parts = (
-        _Logits(np.zeros((2, size)), axis=1),
-        _Logits(noise((len(frequencies), size)) + np.log(frequencies)[:, None], axis=0),
-        _Logits(noise((counts.groups, size, size)), axis=2),
-    )
-    pseudo_count = _PSEUDO_COUNT * len(batches[0]) / len(chain.pieces)
-    for step, batch in enumerate(_charged(chain, batches, steps), 1):
-        current = Parameters(*(part.shares.astype(np.float64) for part in parts))
-        expected, _ = family.expect(current.arrays(counts.factored), batch)
-        rate = np.interp(step / steps, (0.5, 1), (_RATE, _LAST_RATE))
-        rate *= np.sqrt(1 - _MEMORY**step) / (1 - _MOMENTUM**step)
-        for part, own in zip(parts, Parameters.from_arrays(expected), strict=True):
-            part.ascend(own, pseudo_count, float(rate))
-    return Parameters(*(part.shares.astype(np.float64) for part in parts)).normalised()
+def gradient(chain: Chain, work: float) -> Parameters:
+    """The mean of a Langevin walker that has cooled from a random start."""
+    pieces, factored, random = chain.pieces, chain.counts.factored, chain.random
+    start = random_counts(pieces, chain.counts.capacity, factored, random)
+    walker = Walker(pieces, pieces.n_searched, factored, start, random, chain.abandon)
+    return anneal(walker, work)[-1].normalised()
 
 
 def state_merging(chain: Chain) -> Parameters:
@@ -70,31 +52,6 @@ def state_merging(chain: Chain) -> Parameters:
     matrices = model.operators.dense()[:, keep, keep]
     arrays = model.initial[keep], model.final[keep], matrices, np.zeros(0)
     return Parameters.from_arrays(arrays).normalised()
-
-
-class _Logits:
-    """Distributions along one axis of an array, with Adam's running means of their gradient."""
-
-    def __init__(self, logits: Floats, axis: int) -> None:
-        self._logits: Singles = logits.astype(np.float32)
-        self._mean, self._square = np.zeros_like(self._logits), np.zeros_like(self._logits)
-        self._axis = axis
-        self.shares = self._softmax()
-
-    def ascend(self, counts: Floats, pseudo_count: float, rate: float) -> None:
-        gradient = counts.astype(np.float32)
-        gradient += pseudo_count / gradient.shape[self._axis]
-        gradient -= gradient.sum(self._axis, keepdims=True) * self.shares
-        self._mean += (1 - _MOMENTUM) * (gradient - self._mean)
-        self._square += (1 - _MEMORY) * (gradient * gradient - self._square)
-        self._logits += rate * self._mean / (np.sqrt(self._square) + 1e-8)
-        self.shares = self._softmax()
-
-    def _softmax(self) -> Singles:
-        self._logits -= self._logits.max(self._axis, keepdims=True)
-        shares: Singles = np.exp(np.maximum(self._logits, -40))
-        shares /= shares.sum(self._axis, keepdims=True)
-        return shares
 
 
 def _batches(chain: Chain, tokens: float) -> tuple[list[Sample], int]:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from automata.arrays import Floats
-from learning.gibbs.merge_losses import cheapest_pairs, merge_losses
-from learning.gibbs.parameters import Parameters
 from learning.langevin.walker import Walker
+from learning.posterior.merge_losses import cheapest_pairs, merge_losses
+from learning.posterior.parameters import Parameters
 
 _JUDGED_TOKENS = 30_000
 _STATE_COST = 2.0  # nats, times the log of the number of tokens

@@ -16,11 +16,11 @@ from automata.models.stochastic import PFA, StoppingHMM
 from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_integer, check_number
 from learning.fit import Fit
-from learning.gibbs.pieces import Pieces
-from learning.gibbs.sampler import MAX_SAMPLED_STATES, steady
-from learning.gibbs.search import allowance, supported_states
 from learning.langevin.search import anneal, draw, random_counts, refine
 from learning.langevin.walker import Walker
+from learning.posterior.average import steady
+from learning.posterior.pieces import Pieces
+from learning.posterior.work import allowance, check_states, supported_states
 from learning.progress import report
 from learning.sample import training_sample
 
@@ -57,8 +57,7 @@ class Langevin:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_integer("n_states", self.n_states, minimum=1, optional=True)
-        check_limit(self.n_states or 0, MAX_SAMPLED_STATES, "states to sample")
+        check_states(self.n_states)
         check_choice("family", self.family, (PFA, StoppingHMM))
         check_integer("draws", self.draws, minimum=1)
         check_limit(self.draws, MAX_DRAWS, "draws")

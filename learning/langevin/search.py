@@ -1,7 +1,7 @@
 """The course of a walker: cool from a random start, merge the states that are not needed, and draw.
 
 Small batches are hot. Heat shakes a model out of poor optima, and the source's states appear as
-it cools. Work is counted as a Gibbs chain's allowance is, in tokens.
+it cools.
 """
 
 import math
@@ -9,12 +9,12 @@ import math
 import numpy as np
 
 from automata.limits import check_cells
-from learning.gibbs.chain import Average
-from learning.gibbs.parameters import Parameters
-from learning.gibbs.pieces import Pieces
 from learning.langevin.motion import Pace
 from learning.langevin.moves import merge, split
 from learning.langevin.walker import Walker
+from learning.posterior.average import Average
+from learning.posterior.parameters import Parameters
+from learning.posterior.pieces import Pieces
 
 _COOL, _COLD, _QUENCH = Pace(4, 0.7, 0.95), Pace(2, 0.85, 0.95), Pace(2, 0.85, 0.5)
 _WARM_BATCHES = 6

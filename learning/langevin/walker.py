@@ -9,13 +9,14 @@ import threading
 import numpy as np
 
 from automata.arrays import Floats
-from learning.gibbs.chain import MOST_COUNTED, Average, check_wanted
-from learning.gibbs.parameters import Parameters, family_of
-from learning.gibbs.pieces import Part, Pieces
 from learning.langevin.motion import Pace, Rows
+from learning.posterior.average import Average
+from learning.posterior.parameters import Parameters, family_of
+from learning.posterior.pieces import Part, Pieces
+from learning.posterior.work import MOST_COUNTED, check_wanted
 
 _MOST_MOVE_DENSITY, _MOST_OUTCOME_DENSITY = 0.5, 0.8
-# Costs in the time that a Gibbs chain takes over a token of its allowance.
+# Work, as measured beside a Gibbs chain's.
 _TOKEN_COST, _PAIR_COST, _CELL_COST, _STEP_COST = 0.07, 1 / 4800, 0.06, 800.0
 _DENSE_COST, _FEWEST_CHARGED = 1.5, 32
 

@@ -14,14 +14,15 @@ import numpy as np
 from automata.arrays import Floats
 from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
-from learning.gibbs.chain import Average, Chain
+from learning.gibbs.chain import Chain
 from learning.gibbs.moves import shrink
-from learning.gibbs.parameters import Parameters
-from learning.gibbs.pieces import Pieces
 from learning.gibbs.search import Recipe, conclude, search, settle
 from learning.langevin.search import anneal, assess, draw, random_counts, refine
 from learning.langevin.walker import Walker
 from learning.merging.ngram import NGram
+from learning.posterior.average import Average
+from learning.posterior.parameters import Parameters
+from learning.posterior.pieces import Pieces
 from learning.sample import Sample
 
 Model: TypeAlias = PFA[NonNegative]

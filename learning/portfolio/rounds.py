@@ -19,10 +19,9 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from automata.arrays import Floats
+from automata.engine.panels import PANEL
 from automata.engine.threads import in_order
-from learning.gibbs.panels import PANEL
-from learning.gibbs.pieces import Pieces
-from learning.gibbs.search import Recipe, Start, allowance, supported_states
+from learning.gibbs.search import Recipe, Start
 from learning.portfolio.candidates import (
     Candidate,
     GibbsRun,
@@ -33,6 +32,8 @@ from learning.portfolio.candidates import (
     Run,
 )
 from learning.portfolio.stacking import Stack, stack
+from learning.posterior.pieces import Pieces
+from learning.posterior.work import allowance, supported_states
 from learning.progress import report
 from learning.sample import Sample
 

@@ -9,10 +9,10 @@ import pytest
 from learning import Sample
 from learning.gibbs.chain import Chain
 from learning.gibbs.counts import Counts
-from learning.gibbs.kernel import OPEN, slide, workspace
-from learning.gibbs.merge_losses import merge_losses
-from learning.gibbs.parameters import Parameters
-from learning.gibbs.pieces import Pieces
+from learning.gibbs.kernel import slide, workspace
+from learning.posterior.merge_losses import merge_losses
+from learning.posterior.parameters import Parameters
+from learning.posterior.pieces import OPEN, Pieces
 
 FAMILIES = pytest.mark.parametrize("factored", [False, True])
 

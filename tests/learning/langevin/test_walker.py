@@ -3,12 +3,12 @@ import pytest
 
 from automata import StoppingHMM
 from learning import Sample, log_loss
-from learning.gibbs.parameters import Parameters, family_of
-from learning.gibbs.pieces import Pieces
 from learning.langevin.motion import Pace
 from learning.langevin.moves import merge, split
 from learning.langevin.search import random_counts
 from learning.langevin.walker import Walker
+from learning.posterior.parameters import Parameters, family_of
+from learning.posterior.pieces import Pieces
 from tests.support.sources import deterministic, drawn, stopping_hmm
 
 PACE = Pace(2, 0.7, 0.9)

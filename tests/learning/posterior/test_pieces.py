@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from learning import Sample
-from learning.gibbs.kernel import OPEN
-from learning.gibbs.pieces import Pieces
+from learning.posterior.pieces import OPEN, Pieces
 
 
 def pieces_of(*arguments, **options):

@@ -11,9 +11,9 @@ import numpy as np
 
 from automata.arrays import Floats, Indices
 from automata.engine.compiling import inner, kernel
-from learning.gibbs.kernel import OPEN, Text
-from learning.gibbs.panels import PANEL, Singles, add_product, cell, load, store, times
-from learning.gibbs.parameters import Parameters
+from automata.engine.panels import PANEL, Singles, add_product, cell, load, store, times
+from learning.posterior.parameters import Parameters
+from learning.posterior.pieces import OPEN, Text
 
 _NEGLIGIBLE = 1e-6  # of the forward mass
 _INVOLVED = 2e-3  # a pair is looked at where either state has this much of the mass

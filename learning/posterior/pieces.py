@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automata.arrays import Floats, Indices, offsets_of, ranges
-from learning.gibbs.kernel import OPEN, Text
-from learning.gibbs.parameters import Parameters
+from automata.arrays import Codes, Flags, Floats, Indices, offsets_of, ranges
+from learning.posterior.parameters import Parameters
 from learning.sample import Sample
+
+OPEN = -1
+"""The last token of a piece after which the word goes on, or may."""
 
 _PIECE_SYMBOLS = (32, 512)
 _FEWEST_PIECES = 50
@@ -20,6 +22,15 @@ _FEWEST_WITHHELD = 20
 # Weights may lengthen any text to the first of these, and a hundredfold up to the second.
 _REPEATED_TOKENS = (20_000, 4_000_000)
 _MOST_GROWTH = 100
+
+
+class Text(NamedTuple):
+    """Pieces of words. Each is its symbols, then the stop (one past the last symbol) or `OPEN`."""
+
+    tokens: Codes
+    offsets: Indices
+    resumed: Flags
+    """For each piece: it starts inside a word, so its first state is not an initial state."""
 
 
 class Part(NamedTuple):

@@ -1,6 +1,6 @@
-"""A Numba type for 64 single-precision floats, with the operations that the sampler needs.
+"""A Numba type for 64 single-precision floats, with the operations that a Gibbs sampler needs.
 
-The engine's lanes are doubles. A sampler can do with singles, which halve its memory traffic, and
+`lanes` are doubles. A sampler can do with singles, which halve its memory traffic, and
 it needs a comparison that names the states worth following: one bit each, so 64 to a panel. LLVM
 maps a panel to whatever vectors the processor has. Arrays are two-dimensional, C-contiguous and a
 whole number of panels wide; no index is checked.
@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
-from automata.engine.intrinsics import Definition, address, define
+from automata.engine.intrinsics import Definition, address, define, splat
 
 Panel = NewType("Panel", object)
 Singles: TypeAlias = NDArray[np.float32]
@@ -52,19 +52,13 @@ class _PanelModel(models.PrimitiveModel):  # type: ignore[misc]  # as above
 _PANEL = _PanelType()
 
 
-def _spread(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """A panel as it is, or a number in every lane."""
-    if value.type == _VECTOR:
-        return value
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, PANEL)([0] * PANEL))
-
-
 def _lanewise(result: types.Type, rule: Callable[..., ir.Value], *kinds: types.Type) -> Definition:
     return define(
         result,
         tuple(kind if kind == _PANEL else types.float32 for kind in kinds),
-        lambda builder, *values: rule(builder, *(_spread(builder, value) for value in values)),
+        lambda builder, *values: rule(
+            builder, *(splat(builder, _VECTOR, value) for value in values)
+        ),
     )
 
 

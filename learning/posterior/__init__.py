@@ -1,0 +1,1 @@
+"""What the samplers of the posterior share."""
