@@ -13,9 +13,11 @@ from automata.algebra.mixtures import mixture
 from automata.alphabet import Word
 from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
-from automata.settings import check_choice, check_integer, check_number
+from automata.settings import check_choice, check_integer
 from learning.fit import Fit, Trial
+from learning.merging.ngram import NGram
 from learning.portfolio.rounds import Portfolio
+from learning.posterior.work import check_effort
 from learning.sample import training_sample
 
 _Choice = tuple[PFA[NonNegative], dict[str, object]]
@@ -49,7 +51,7 @@ def learn(
         True
     """
     check_integer("seed", seed, minimum=0)
-    check_number("effort", effort, exclusive=True)
+    check_effort(effort)
     check_choice("average", average, (True, False))
     portfolio = Portfolio(training_sample(words), seed, effort)
     choose, converged, choice = mixed_model if average else _single, False, None
@@ -80,9 +82,10 @@ def mixed_model(portfolio: Portfolio, *, finish: bool) -> _Choice:
 
 
 def _single(portfolio: Portfolio, *, finish: bool) -> _Choice:
-    """The best run or, if there is none, the n-gram."""
+    """The best run or, if there is none, a bigram."""
     if not portfolio.runs:
-        return portfolio.ngram.model(), dict(portfolio.ngram.settings)
+        bigram = NGram(2).fit(portfolio.sample)
+        return bigram.model, {"learner": bigram.learner, **bigram.settings}
     best = max(portfolio.runs, key=lambda run: portfolio.merit(run) - _STATE_COST * run.n_states)
     (model,) = portfolio.perform([(best.smallest, portfolio.work)]) if finish else [best.model()]
     return model, {**best.settings, "n_states": model.n_states}

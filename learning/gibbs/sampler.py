@@ -14,12 +14,12 @@ from automata.alphabet import Word
 from automata.errors import InvalidSetting
 from automata.models.stochastic import PFA, StoppingHMM
 from automata.semirings.floats import NonNegative
-from automata.settings import check_choice, check_integer, check_number
+from automata.settings import check_choice, check_integer
 from learning.fit import Fit
 from learning.gibbs.search import STARTS, Recipe, Start, conclude, search
 from learning.posterior.average import steady
 from learning.posterior.pieces import Pieces
-from learning.posterior.work import allowance, check_states, supported_states
+from learning.posterior.work import allowance, check_effort, check_states, supported_states
 from learning.progress import report
 from learning.sample import training_sample
 
@@ -63,7 +63,7 @@ class Gibbs:
         check_states(self.n_states)
         check_choice("family", self.family, (PFA, StoppingHMM))
         check_choice("start", self.start, STARTS)
-        check_number("effort", self.effort, exclusive=True)
+        check_effort(self.effort)
         check_choice("window", self.window, (True, False))
         check_choice("learn_priors", self.learn_priors, (True, False))
         check_integer("seed", self.seed, minimum=0)

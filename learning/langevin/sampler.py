@@ -14,13 +14,13 @@ from automata.alphabet import Word
 from automata.limits import check_limit
 from automata.models.stochastic import PFA, StoppingHMM
 from automata.semirings.floats import NonNegative
-from automata.settings import check_choice, check_integer, check_number
+from automata.settings import check_choice, check_integer
 from learning.fit import Fit
 from learning.langevin.search import anneal, draw, random_counts, refine
 from learning.langevin.walker import Walker
 from learning.posterior.average import steady
 from learning.posterior.pieces import Pieces
-from learning.posterior.work import allowance, check_states, supported_states
+from learning.posterior.work import allowance, check_effort, check_states, supported_states
 from learning.progress import report
 from learning.sample import training_sample
 
@@ -61,7 +61,7 @@ class Langevin:
         check_choice("family", self.family, (PFA, StoppingHMM))
         check_integer("draws", self.draws, minimum=1)
         check_limit(self.draws, MAX_DRAWS, "draws")
-        check_number("effort", self.effort, exclusive=True)
+        check_effort(self.effort)
         check_integer("seed", self.seed, minimum=0)
 
     def fit(self, words: Iterable[Word]) -> Fit[PFA[NonNegative]]:

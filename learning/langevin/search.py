@@ -31,7 +31,8 @@ def random_counts(
 
     It is refused if a walk that keeps that many averages would not fit in memory.
     """
-    labels, tokens = len(pieces.alphabet), pieces.text.tokens
+    labels = len(pieces.alphabet)
+    tokens = pieces.text.tokens[: pieces.text.offsets[pieces.n_searched]]
     groups = 1 if factored else labels
     what = f"the parameters of {n_states:,} states"
     check_cells((groups * n_states + labels, n_states), what, copies=_WORKING_COPIES + 2 * kept)

@@ -12,7 +12,7 @@ import numpy as np
 
 from automata.alphabet import Word
 from automata.arrays import Floats
-from automata.errors import InvalidSetting
+from automata.errors import InvalidSample, InvalidSetting
 from automata.limits import MAX_STATES, check_limit
 from automata.models.stochastic import PFA
 from automata.operators.backoff import BackOff
@@ -30,6 +30,7 @@ from learning.sample import Sample, training_sample
 
 MAX_ORDER = 64
 
+_MOST_WEIGHT = 1e306
 _ROOM = 3_000_000  # events, past which an order that we choose grows no further
 # What a higher order has to save: a share of the loss, to be worth its memory, and some nats for
 # each step up, because its coefficients were tuned on the words that judge it.
@@ -76,6 +77,12 @@ class Estimate:
 
     def __init__(self, learner: NGram, sample: Sample) -> None:
         self._alphabet, n_symbols = sample.alphabet, len(sample.alphabet)
+        heaviest = float(sample.weights.max())
+        if heaviest > _MOST_WEIGHT / sample.encoded.n_positions:
+            raise InvalidSample(
+                f"a weight of {heaviest:.3g} would make the n-gram's counts overflow; "
+                "divide all the weights by one number"
+            )
         self._data = distinct(sample)
         report("n-gram", 0, 2)
         order, self._trials = (

@@ -70,12 +70,12 @@ class Portfolio:
 
     def __init__(self, sample: Sample, seed: int, effort: float) -> None:
         self._plans = max(_FEWEST_PLANS, _USUAL_PLANS * math.sqrt(effort))
-        self._seeds = ([seed, number] for number in count(1))
+        self.sample, self._seeds = sample, ([seed, number] for number in count(1))
         self.pieces = pieces = Pieces(sample, np.random.default_rng(seed), _WITHHELD)
         self.work = allowance(pieces, effort * _USUAL_PLANS / self._plans)
         withheld = pieces.withheld_shares()
         searched = _SEARCHED_EMPHASIS if withheld.any() else 1.0
-        self.emphasis = withheld + searched * (1 - withheld)
+        self.emphasis = pieces.worths * (withheld + searched * (1 - withheld))
         self.ngram, self.runs = NGramCandidate(sample, pieces), list[Run]()
         self.history: list[float] = []
         self._done, self._parents = 0, set[Run]()

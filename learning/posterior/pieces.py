@@ -22,6 +22,7 @@ _FEWEST_WITHHELD = 20
 # Weights may lengthen any text to the first of these, and a hundredfold up to the second.
 _REPEATED_TOKENS = (20_000, 4_000_000)
 _MOST_GROWTH = 100
+_LEAST_WORTH = 1e-12
 
 
 class Text(NamedTuple):
@@ -48,22 +49,27 @@ class Pieces:
         text: What the kernels read.
         sizes: The number of tokens in each piece: its symbols, and one for its end.
         words: For each copy of a word that the text holds, its index in the sample.
+        worths: For each of `words`, how much it should count when models are compared.
         n_searched: The number of pieces that are not withheld.
     """
 
     def __init__(self, sample: Sample, random: np.random.Generator, withheld: float = 0) -> None:
         self.alphabet, encoded = sample.alphabet, sample.encoded
-        self.words = np.repeat(np.arange(len(sample)), _repeats(sample, random))
-        lengths = encoded.lengths[self.words]
+        copies, worths = _repeats(sample, random)
+        self.words = np.repeat(np.arange(len(sample)), copies)
+        self.worths, lengths = worths[self.words], encoded.lengths[self.words]
         longest = int(np.clip(lengths.sum() // _FEWEST_PIECES, *_PIECE_SYMBOLS))
-        parts = np.maximum(-(-lengths // longest), 1)
+        # The step across a cut is not learnt from, so cuts must not line up from word to word.
+        shifts, long = np.zeros_like(lengths), lengths > longest
+        shifts[long] = random.integers(longest, size=long.sum())
+        parts = np.maximum(-(-(lengths + shifts) // longest), 1)
         order = random.permutation(int(parts.sum()))
         self._copies = np.repeat(np.arange(len(parts)), parts)[order]
         owners = self.words[self._copies]
-        passed = ranges(np.zeros_like(parts), parts)[order] * longest
-        left = encoded.lengths[owners] - passed
-        cut = encoded.cut(encoded.offsets[owners] + passed, np.minimum(left, longest))
-        finished = (left <= longest) & sample.finished[owners]
+        marks = ranges(np.zeros_like(parts), parts)[order] * longest - shifts[self._copies]
+        passed, ends = np.maximum(marks, 0), np.minimum(marks + longest, encoded.lengths[owners])
+        cut = encoded.cut(encoded.offsets[owners] + passed, ends - passed)
+        finished = (ends == encoded.lengths[owners]) & sample.finished[owners]
         self._sample = Sample.from_encoded(self.alphabet, cut, finished=finished)
         tokens = cut.following(len(self.alphabet))
         tokens[cut.end_positions[~finished]] = OPEN
@@ -113,13 +119,19 @@ class Pieces:
         return self.by_word(self.sizes * withheld) / self.by_word(self.sizes)
 
 
-def _repeats(sample: Sample, random: np.random.Generator) -> Indices:
-    """How often to repeat each word. Weights that average under one, as shares do, are raised."""
+def _repeats(sample: Sample, random: np.random.Generator) -> tuple[Indices, Floats]:
+    """How often to repeat each word, and what each copy is worth.
+
+    Weights that average under one, as shares do, are raised. Where large ones are lowered, a word
+    that was seen at least once keeps a copy, which is then worth less than the others.
+    """
     present = sample.weights > 0
     largest = sample.weights.max()
     shares, sizes = sample.weights / largest, sample.encoded.lengths + 1
     own = int(sizes[present].sum())
     room = max(own, np.clip(_MOST_GROWTH * own, *_REPEATED_TOKENS))
     scale = max(min(largest, room / (shares * sizes).sum()), 1 / shares[present].mean())
-    marks = np.floor(np.cumsum(shares * scale) + random.uniform(1e-3, 1 - 1e-3))
-    return np.asarray(np.diff(marks, prepend=0), np.int64)
+    worths = np.where(sample.weights >= 1, np.clip(shares * scale, _LEAST_WORTH, 1), 1)
+    wanted = np.maximum(shares * scale, sample.weights >= 1)
+    marks = np.floor(np.cumsum(wanted) + random.uniform(1e-3, 1 - 1e-3))
+    return np.asarray(np.diff(marks, prepend=0), np.int64), worths

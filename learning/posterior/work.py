@@ -6,10 +6,11 @@ import threading
 import numpy as np
 
 from automata.limits import check_limit
-from automata.settings import check_integer
+from automata.settings import check_integer, check_number
 from learning.posterior.pieces import Pieces
 
 MAX_SAMPLED_STATES = 4096
+MAX_EFFORT = 100_000
 MOST_COUNTED = 4_000_000
 """The tokens that a sampler looks at together; single precision counts exactly up to 2**24."""
 
@@ -30,6 +31,11 @@ def check_states(n_states: int | None) -> None:
     """Refuse a bad `n_states` setting."""
     check_integer("n_states", n_states, minimum=1, optional=True)
     check_limit(n_states or 0, MAX_SAMPLED_STATES, "states to sample")
+
+
+def check_effort(effort: float) -> None:
+    """Refuse a bad `effort` setting."""
+    check_number("effort", effort, maximum=MAX_EFFORT, exclusive=True)
 
 
 def allowance(pieces: Pieces, effort: float) -> float:

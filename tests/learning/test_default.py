@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from automata import END, PFA, InvalidSetting
+from automata import END, PFA, InvalidSample, InvalidSetting
 from learning import NGram, Sample, check_learner, learn, log_loss
 from learning.progress import reporting
 from tests.support.sources import deterministic, drawn, hmm, stopping_hmm
@@ -56,6 +56,25 @@ def test_huge_weights_give_the_words_their_frequencies():
     assert model.weights(["ab", "ba", "aab"]) == pytest.approx([0.5, 0.3, 0.2], abs=0.01)
 
 
+def test_one_heavy_word_does_not_erase_the_others():
+    light, test = list(drawn(stopping_hmm, 600)), drawn(stopping_hmm, 1000, 1)
+    sample = Sample([*light, "z"], [1] * 600 + [1e9])
+    ours, ngram = learn(sample, effort=0.03).model, NGram().fit(sample).model
+    assert log_loss(ours, test) < 1.02 * log_loss(ngram, test)
+    assert log_loss(ours, sample) < 2 * log_loss(ngram, sample)
+
+
+def test_weights_that_would_overflow_are_refused():
+    with pytest.raises(InvalidSample, match="1e\\+308"):
+        learn(Sample(["ab", "b", "aab"], [1e308, 1, 1e300]))
+
+
+def test_a_step_is_learnt_wherever_long_words_are_cut():
+    random = np.random.default_rng(0)
+    train, test = (random.integers(2, size=(n, 80)) + 2 * (np.arange(80) >= 40) for n in (25, 300))
+    assert log_loss(learn(train, effort=0.3).model, test) < log_loss(NGram().fit(train).model, test)
+
+
 def test_a_large_alphabet_is_learnt_by_the_factored_family():
     random = np.random.default_rng(0)
     train, test = (random.integers(300, size=(800, 6)) + 300 * (np.arange(6) % 2) for _ in range(2))
@@ -87,11 +106,12 @@ def test_an_interrupt_returns_the_best_so_far(average, chains):
         fit = learn(train, average=average)
     assert not fit.converged
     assert len(fit.trials) == 1 + chains
+    assert average or fit.model.n_states < 30
     assert log_loss(fit.model, train) < log_loss(stopping_hmm(), train) + 0.05
 
 
 @pytest.mark.parametrize(
-    "settings", [{"effort": 0}, {"effort": np.inf}, {"seed": 0.5}, {"average": "no"}]
+    "settings", [{"effort": 0}, {"effort": 1e308}, {"seed": 0.5}, {"average": "no"}]
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InvalidSetting, match=next(iter(settings))):
