@@ -55,7 +55,7 @@ _DECISIVE_WORDS = 10_000
 _MOST_STATES, _MOST_DENSE_CELLS, _MOST_FACTORED_CELLS = 192, 2**20, 2**23
 _LEAST_GAIN = 1.0  # nats from a round
 _LEAST_WALK = 150_000  # work; a step costs so much in Python that less would go nowhere
-_PROMISING = 0.1  # the weight that walkers must hold for more of them to be run
+_PROMISING = 0.1  # the weight from which a kind of candidate is taken seriously
 _DRAWS, _MOST_DRAWN_CELLS, _DRAWING = 16, 2**22, 2.0
 
 
@@ -114,7 +114,7 @@ class Portfolio:
             if self._round(plans):
                 return True
         while self._done + _ROUND / 2 <= self._plans:
-            if not (plans := self._offspring(self.weigh().weights[1:])):
+            if not (plans := self._offspring(self.weigh().weights)):
                 return True
             if self._round(plans) or self._stalled():
                 return True
@@ -190,11 +190,12 @@ class Portfolio:
 
         A walker goes on from a run the first time that it is picked; after that, it is repeated.
         """
-        shares = np.cumsum(weights)
+        shares = np.cumsum(weights[1:])
         if not shares.any():
             return []
-        walked = weights[[isinstance(run, LangevinRun) for run in self.runs]].sum() / shares[-1]
-        self._walks &= not self._parents or walked >= _PROMISING
+        walked = weights[1:] @ [isinstance(run, LangevinRun) for run in self.runs] / shares[-1]
+        # Walkers get one try at polishing, unless the n-gram shows that no small automaton will do.
+        self._walks &= walked >= _PROMISING or (not self._parents and weights[0] < _PROMISING)
         plans: list[_Plan] = []
         for place in np.searchsorted(shares, shares[-1] * (np.arange(_ROUND) + 0.5) / _ROUND):
             parent = self.runs[place]
