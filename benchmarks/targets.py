@@ -81,7 +81,7 @@ def sampled_from_truth(truth: PFA[NonNegative], train: Sample) -> Scorer:
     """The mixture of draws along a walk that starts at the true model, in its family and size.
 
     The true model is itself a draw from the posterior, so the walk needs no search. No learner can
-    expect to beat the posterior's mixture, and a walk of finite length keeps some of the truth.
+    expect to beat the exact posterior's mixture; with the sampler's prior, this estimates it.
     """
     random, factored = np.random.default_rng(0), isinstance(truth, StoppingHMM)
     pieces, family = Pieces(train, random), family_of(train.alphabet, factored)
