@@ -3,9 +3,9 @@
 A distribution is a point on the unit sphere: the square roots of its probabilities. There Jeffreys'
 prior is flat, and a row's count is the mass that makes every direction about equally stiff. A
 coordinate that reaches zero sticks, and is released at the rate that balances a prior in which each
-is zero with some probability (Bierkens, Grazzi, van der Meulen and Schauer, 2023). That probability
-is learnt. The steps are not corrected, so the draws are approximate. A step costs a few operations
-a cell.
+is zero with some probability, as in the samplers of Bierkens, Grazzi, van der Meulen and Schauer
+(2023). That probability is learnt. The steps are not corrected, so the draws are approximate. A
+step costs a few operations a cell.
 """
 
 import math
