@@ -35,6 +35,15 @@ def address(builder: ir.IRBuilder, array: ir.Value, row: ir.Value, column: ir.Va
     return builder.gep(array.data, [builder.add(builder.mul(row, width), column)], inbounds=True)
 
 
+def one_entry(_: object, array: types.Array, row: types.Type, column: types.Type) -> Definition:
+    """The operation that reads what `address` points to."""
+    return define(
+        array.dtype,
+        (array, types.intp, types.intp),
+        lambda builder, *place: builder.load(address(builder, *place)),
+    )
+
+
 def splat(builder: ir.IRBuilder, vector: ir.VectorType, value: ir.Value) -> ir.Value:
     """A vector as it is, or a number in every lane of one."""
     if value.type == vector:

@@ -17,7 +17,7 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
 from automata.arrays import Floats
-from automata.engine.intrinsics import Definition, address, define, splat
+from automata.engine.intrinsics import Definition, address, define, one_entry, splat
 
 Lanes = NewType("Lanes", object)
 
@@ -73,14 +73,6 @@ def _filled(_: object, count: types.Type, value: types.Type) -> Definition:
         _LanesType(size),
         (count, types.float64),
         lambda builder, _count, value: _pack(builder, [splat(builder, _VECTOR, value)] * size),
-    )
-
-
-def _entry(_: object, array: types.Type, row: types.Type, column: types.Type) -> Definition:
-    return define(
-        types.float64,
-        (array, types.intp, types.intp),
-        lambda builder, *place: builder.load(address(builder, *place)),
     )
 
 
@@ -177,7 +169,7 @@ def _where_nonzero(builder: ir.IRBuilder, test: ir.Value, *choices: ir.Value) ->
 filled = cast(Callable[[int, float], Lanes], intrinsic(prefer_literal=True)(_filled))
 """`filled(count, value)`: `count` registers, a literal, with `value` in every lane."""
 
-entry = cast(Callable[[Floats, int, int], float], intrinsic(_entry))
+entry = cast(Callable[[Floats, int, int], float], intrinsic(one_entry))
 """`entry(array, row, column)`: one number, without the test for a negative index."""
 
 lane = cast(Callable[[Lanes, int], float], intrinsic(_lane))

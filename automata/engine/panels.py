@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
-from automata.engine.intrinsics import Definition, address, define, splat
+from automata.engine.intrinsics import Definition, address, define, one_entry, splat
 
 Panel = NewType("Panel", object)
 Singles: TypeAlias = NDArray[np.float32]
@@ -89,14 +89,6 @@ def _store(
     )
 
 
-def _cell(_: object, array: types.Array, row: types.Type, column: types.Type) -> Definition:
-    return define(
-        array.dtype,
-        (array, types.intp, types.intp),
-        lambda builder, *place: builder.load(address(builder, *place)),
-    )
-
-
 def _fused(builder: ir.IRBuilder, base: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{PANEL}f32")
@@ -126,7 +118,7 @@ load = cast(Callable[[Singles, int, int], Panel], intrinsic(_load))
 store = cast(Callable[[Panel, Singles, int, int], None], intrinsic(_store))
 """`store(panel, array, row, column)`: the reverse of `load`."""
 
-cell = cast(Callable[[Singles, int, int], np.float32], intrinsic(_cell))
+cell = cast(Callable[[Singles, int, int], np.float32], intrinsic(one_entry))
 """`cell(array, row, column)`: one number, without the test for a negative index."""
 
 add = _binary(ir.IRBuilder.fadd)
