@@ -110,13 +110,16 @@ class Portfolio:
 
     def explore(self) -> bool:
         """Make rounds of runs. True if they stopped helping before all were made."""
+        weights = np.ones(1)
         for plans in filter(None, (self._first_chains(), self._first_walkers())):
-            if self._round(plans):
+            weights, deterministic = self._round(plans)
+            if deterministic:
                 return True
         while self._done + _ROUND / 2 <= self._plans:
-            if not (plans := self._offspring(self.weigh().weights)):
+            if not (plans := self._offspring(weights)):
                 return True
-            if self._round(plans) or self._stalled():
+            weights, deterministic = self._round(plans)
+            if deterministic or self._stalled():
                 return True
         return False
 
@@ -124,17 +127,17 @@ class Portfolio:
         gain = (self.history[-1] - self.history[-2]) * self.emphasis.mean()
         return bool(gain < _LEAST_GAIN)
 
-    def _round(self, plans: list[_Plan]) -> bool:
-        """Carry out the plans. True if the source has proved to be deterministic."""
+    def _round(self, plans: list[_Plan]) -> tuple[Floats, bool]:
+        """Carry out the plans; give the new weights, and whether the source is deterministic."""
         expected = max(round(self._plans), self._done + len(plans))
         report("chains", self._done, expected)
         for runs in self.perform([(plan, self.work) for plan in plans]):
             self.runs += runs
             self._done += 1
             report("chains", self._done, expected)
-        (_, score), deterministic = self._weighed()
+        (weights, score), deterministic = self._weighed()
         self.history.append(score / self.emphasis.mean())
-        return deterministic
+        return weights, deterministic
 
     def perform(self, tasks: Sequence[tuple[Callable[[Job], _T], float]]) -> Iterator[_T]:
         """Give each task a job of that much work. If the caller stops, so do they."""
