@@ -3,6 +3,7 @@ import pytest
 
 from automata import StoppingHMM
 from learning import Sample, log_loss
+from learning.em.starts import parameters_of
 from learning.langevin.motion import Pace
 from learning.langevin.moves import merge, split
 from learning.langevin.search import random_counts
@@ -40,13 +41,10 @@ def test_a_piece_that_resumes_a_word_is_no_start():
 def test_twins_are_merged_and_the_states_of_the_source_are_not(source):
     truth, train = source(), drawn(source, 3000)
     factored = isinstance(truth, StoppingHMM)
-    walker = walker_on(Sample(train, alphabet=truth.alphabet), truth.n_states, factored)
-    moves = truth.transition if factored else truth.operators.dense()
-    emissions = truth.operators.emissions if factored else np.zeros((0, truth.n_states))
-    arrays = truth.initial, truth.final, moves, emissions
-    counts, _ = family_of(truth.alphabet, factored).expect(
-        arrays, walker.pieces.searched(1e9, walker.random)
-    )
+    sample = Sample(train, alphabet=truth.alphabet)
+    walker = walker_on(sample, truth.n_states, factored)
+    family = family_of(truth.alphabet, factored)
+    counts, _ = family.expect(parameters_of(truth, family), sample)
     walker.restart(Parameters.from_arrays(counts))
     split(walker, truth.n_states)
     assert walker.n_states == 2 * truth.n_states
