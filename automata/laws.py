@@ -19,9 +19,9 @@ from automata.algebra.totals.convergence import convergence
 from automata.algebra.totals.renormalisation import renormalise
 from automata.alphabet import Label, Word
 from automata.errors import AutomataError, Divergent, SemiringError, Undecided
-from automata.models.ma import MA, K
+from automata.models.ma import MA, AnyModel, K, ModelOver, model_of
 from automata.models.parts import aligned
-from automata.semirings.base import AnyField, AnySemiring, Field, Semifield, Semiring
+from automata.semirings.base import AnySemiring, F, Field, P, Semifield, Semiring
 from automata.semirings.maps import floats_in_range
 from automata.semirings.samples import sample_weights
 
@@ -91,9 +91,9 @@ def _check_weight_scale(semiring: Semiring[T], a: T, b: T) -> None:
         )
 
 
-def path_sum(model: MA[Semiring[T]], word: Word) -> T:
+def path_sum(model: ModelOver[Semiring[T]], word: Word) -> T:
     """A word's weight by its definition: one product for each path, from `add` and `multiply`."""
-    semiring = model.semiring
+    semiring, model = model.semiring, model_of(model)
     paths = list(enumerate(model.initial.tolist()))
     for label in word:
         matrix = model.matrix(label).tolist()
@@ -108,7 +108,7 @@ def path_sum(model: MA[Semiring[T]], word: Word) -> T:
     return reduce(semiring.add, ends, semiring.zero)
 
 
-def check_weights(model: MA[AnySemiring], words: Iterable[Word] | None = None) -> None:
+def check_weights(model: AnyModel, words: Iterable[Word] | None = None) -> None:
     """Check that each word, by default each short one, weighs the sum over its paths."""
     _compare("the sum over paths", model, partial(path_sum, model), words)
 
@@ -126,18 +126,18 @@ def check_equivalent(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
     _compare("equivalence", left, partial(right, unknown="zero"), words, right)
 
 
-def check_change_of_basis(model: MA[AnySemiring], basis: object) -> None:
+def check_change_of_basis(model: AnyModel, basis: object) -> None:
     """Check that a change of basis keeps the series."""
     check_equivalent(model, model.change_basis(basis))
 
 
-def check_conversions(model: MA[AnySemiring]) -> None:
+def check_conversions(model: AnyModel) -> None:
     """Check that `to_ma`, `to_fma` and `trim` keep the series."""
     for converted in (to_ma(model), to_fma(model), model.trim()):
         check_equivalent(model, converted)
 
 
-def check_minimise(model: MA[AnyField]) -> None:
+def check_minimise(model: MA[F]) -> None:
     """Check that `minimise` keeps the series, adds no state, and is idempotent."""
     smallest = minimise(model)
     check_equivalent(model, smallest)
@@ -146,7 +146,7 @@ def check_minimise(model: MA[AnyField]) -> None:
         raise LawViolation(f"minimising twice gave these numbers of states: {sizes}")
 
 
-def check_renormalise(model: MA[AnySemiring]) -> None:
+def check_renormalise(model: MA[P]) -> None:
     """Check that `renormalise` divides every weight by the total, and so has total one."""
     semiring, scaled = model.semiring, to_ma(renormalise(model))
     total, one = convergence(model).total, convergence(scaled).total
@@ -187,10 +187,10 @@ def check_operations(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
 
 def _compare(
     name: str,
-    model: MA[AnySemiring],
+    model: AnyModel,
     definition: _Series,
     words: Iterable[Word] | None,
-    *sources: MA[AnySemiring],
+    *sources: AnyModel,
 ) -> None:
     listed = list(_short_words(model.alphabet) if words is None else map(tuple, words))
     scale = 0.0

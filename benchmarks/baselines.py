@@ -6,8 +6,7 @@ import numpy as np
 
 from automata.alphabet import Label
 from automata.arrays import Floats, Weights
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import AnyModel
 from automata.storage.factored import Factored
 
 Word = Sequence[Label]
@@ -16,7 +15,7 @@ Word = Sequence[Label]
 class Plain:
     """A model as a dictionary of NumPy or SciPy matrices."""
 
-    def __init__(self, model: MA[AnySemiring]) -> None:
+    def __init__(self, model: AnyModel) -> None:
         self.initial, self.final, operators = model.initial, model.final, model.operators
         self.emissions: dict[Label, Weights] = {}
         if isinstance(operators, Factored):

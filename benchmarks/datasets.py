@@ -6,8 +6,7 @@ from pathlib import Path
 
 from automata.arrays import Floats
 from automata.formats.io import load
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import AnyModel
 from learning.data.metrics import Scorer, perplexity
 from learning.data.readers.read import read_sample
 from learning.data.readers.targets import read_solution
@@ -38,7 +37,7 @@ class Problem:
         return read_solution(self.path("_solution.txt"))
 
     @cached_property
-    def truth(self) -> MA[AnySemiring]:
+    def truth(self) -> AnyModel:
         return load(self.path("_model.txt"), format="pautomac", alphabet=self.test.alphabet)
 
     def perplexity(self, model: Scorer) -> float:

@@ -28,10 +28,11 @@ from automata import (
     minimise,
 )
 from automata.arrays import Floats, Weights
+from automata.models.ma import AnyModel
 from automata.semirings.base import AnySemiring
 from benchmarks.common import header, parser, row
 
-Model: TypeAlias = MA[AnySemiring]
+Model: TypeAlias = AnyModel
 Random: TypeAlias = np.random.Generator
 Word: TypeAlias = tuple[int, ...]
 

@@ -10,20 +10,19 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 import automata
 import learning
 from automata.models.stochastic import PFA
-from automata.semirings.base import AnySemiring
 from benchmarks.common import header, parser, row, seconds
 from benchmarks.operations import dense, sparse, traced_megabytes
 from learning.cli.main import main as command
 
 _Input = TypeVar("_Input")
-_Model = PFA[AnySemiring]
+_Model = PFA[Any]
 
 _SPARSE: dict[str, Callable[[_Model], object]] = {
     "m + m": lambda m: m + m,

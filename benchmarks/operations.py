@@ -9,6 +9,7 @@ single word and at the usual size.
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from automata.algebra.constructions.mixtures import mixture
 from automata.alphabet import Label
 from automata.models.inference import Stochastic
 from automata.models.stochastic import PFA, StoppingHMM
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE
 from automata.storage.base import Arcs
 from automata.storage.sparse import Sparse
@@ -31,7 +31,7 @@ _LARGE_RESULT = 3_000_000  # bytes
 _BASELINE_SYMBOLS = 2000  # its time is linear, so it is scaled up from this many
 
 
-def dense(n_states: int, n_symbols: int, length: float) -> PFA[AnySemiring]:
+def dense(n_states: int, n_symbols: int, length: float) -> PFA[Any]:
     """A random PFA whose words have this mean length."""
     arcs = np.random.default_rng(0).random((n_symbols, n_states, n_states))
     arcs *= length / (length + 1) / arcs.sum(axis=(0, 2))[:, None]
@@ -39,7 +39,7 @@ def dense(n_states: int, n_symbols: int, length: float) -> PFA[AnySemiring]:
     return PFA(NONNEGATIVE, start, stop, dict(enumerate(arcs)))
 
 
-def factored(n_states: int, n_symbols: int, length: float) -> PFA[AnySemiring]:
+def factored(n_states: int, n_symbols: int, length: float) -> PFA[Any]:
     """Likewise, factored."""
     random = np.random.default_rng(0)
     moves = random.dirichlet(np.ones(n_states), n_states + 1)
@@ -48,7 +48,7 @@ def factored(n_states: int, n_symbols: int, length: float) -> PFA[AnySemiring]:
     return StoppingHMM(NONNEGATIVE, moves[0], moves[1:], dict(enumerate(emissions)), stop)
 
 
-def sparse(n_states: int, n_symbols: int) -> PFA[AnySemiring]:
+def sparse(n_states: int, n_symbols: int) -> PFA[Any]:
     """A random deterministic PFA, stored as arcs."""
     sources, symbols = np.indices((n_states, n_symbols)).reshape(2, -1)
     targets = np.random.default_rng(0).integers(0, n_states, len(sources))
@@ -58,7 +58,7 @@ def sparse(n_states: int, n_symbols: int) -> PFA[AnySemiring]:
     return PFA.from_operators(range(n_symbols), start, operators, np.full(n_states, 0.1))
 
 
-def shapes() -> Iterator[tuple[str, Stochastic[AnySemiring], int]]:
+def shapes() -> Iterator[tuple[str, Stochastic[Any], int]]:
     """A name, a model, and the usual number of words."""
     yield "short words", dense(20, 10, 10), 10_000
     yield "long words", dense(20, 10, 1e7), 4
@@ -88,7 +88,7 @@ def memory_growth(result: object) -> float | str:
     return larger / usual
 
 
-def time_calls(name: str, model: Stochastic[AnySemiring], count: int) -> None:
+def time_calls(name: str, model: Stochastic[Any], count: int) -> None:
     """Print the rows of one shape."""
     timed = partial(seconds, budget=0.2)
     many = model.sample(10 * count, seed=1, length=_LONGEST)

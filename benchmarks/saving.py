@@ -15,9 +15,8 @@ import pywrapfst
 
 from automata.arrays import Floats, Indices
 from automata.formats.io import load, save
-from automata.models.ma import MA
+from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import PFA
-from automata.semirings.base import AnySemiring
 from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import LOG, NONNEGATIVE
 from automata.storage.base import Arcs
@@ -26,7 +25,7 @@ from automata.storage.sparse import Sparse
 from benchmarks.common import header, parser, row, seconds
 
 
-def dense(n_states: int, n_labels: int) -> MA[AnySemiring]:
+def dense(n_states: int, n_labels: int) -> AnyModel:
     """A PFA with every arc."""
     matrices = np.random.default_rng(0).random((n_labels, n_states, n_states))
     matrices *= 0.9 / matrices.sum(axis=(0, 2))[:, None]
@@ -34,7 +33,7 @@ def dense(n_states: int, n_labels: int) -> MA[AnySemiring]:
     return PFA.from_operators(range(n_labels), start, Dense(NONNEGATIVE, matrices), stop)
 
 
-def sparse(n_states: int, n_labels: int) -> MA[AnySemiring]:
+def sparse(n_states: int, n_labels: int) -> AnyModel:
     """A deterministic PFA."""
     random = np.random.default_rng(0)
     sources, symbols = np.indices((n_states, n_labels)).reshape(2, -1)
@@ -46,14 +45,14 @@ def sparse(n_states: int, n_labels: int) -> MA[AnySemiring]:
     return PFA.from_operators(range(n_labels), start, operators, stop)
 
 
-def exact(n_states: int) -> MA[AnySemiring]:
+def exact(n_states: int) -> AnyModel:
     """A model of small fractions."""
     pairs = np.random.default_rng(0).integers(1, 100, (n_states, n_states, 2)).tolist()
     matrix = [[Fraction(*pair) for pair in line] for line in pairs]
     return MA(RATIONAL, matrix[0], matrix[1], {0: matrix, 1: matrix})
 
 
-def compare(name: str, model: MA[AnySemiring], format: str, folder: Path) -> None:
+def compare(name: str, model: AnyModel, format: str, folder: Path) -> None:
     """One row. The baseline turns the stored arrays into lists, and back into arrays."""
     operators = model.operators
     stored = operators.arcs() if isinstance(operators, Sparse) else operators.stored()
@@ -108,7 +107,7 @@ def write_tables(tables: dict[str, tuple[Indices, Floats]], path: Path) -> None:
     path.write_text("".join(lines))
 
 
-def compare_pautomac(model: MA[AnySemiring], folder: Path) -> None:
+def compare_pautomac(model: AnyModel, folder: Path) -> None:
     """One row. The baseline neither makes the tables from the arcs nor the arcs from the tables."""
     ours, theirs = folder / "model", folder / "tables"
     save(model, ours, "pautomac")
@@ -120,7 +119,7 @@ def compare_pautomac(model: MA[AnySemiring], folder: Path) -> None:
     row("pautomac", model.n_states, "plain Python", *times, "")
 
 
-def compare_openfst(model: MA[AnySemiring], folder: Path) -> None:
+def compare_openfst(model: AnyModel, folder: Path) -> None:
     """One row. OpenFst prints 6 digits of a cost and we print up to 17, so both files are read."""
     ours, theirs, table = folder / "model", folder / "printed", folder / "table"
     save(model, ours, "openfst", symbols=table)

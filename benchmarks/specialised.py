@@ -5,6 +5,7 @@ A ratio is the general one's time over the specialised one's. A copy that does n
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from automata.engine.backends.sparse import SparseBackend
 from automata.engine.corpus.words import Words
 from automata.engine.dense.passes import read_nodes
 from automata.models.inference import Stochastic
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE
 from automata.storage.dense import Dense
 from benchmarks.common import header, parser, row, seconds
@@ -26,7 +26,7 @@ from learning.bayes.work import allowance
 _Job = Callable[[], object]
 
 
-def _backends(model: Stochastic[AnySemiring]) -> tuple[DenseBackend, SparseBackend]:
+def _backends(model: Stochastic[Any]) -> tuple[DenseBackend, SparseBackend]:
     arrays = Dense(NONNEGATIVE, model.operators.dense())
     return (
         DenseBackend(NONNEGATIVE, model.initial, arrays, model.final),

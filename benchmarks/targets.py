@@ -12,9 +12,8 @@ import numpy as np
 from automata.algebra.constructions.mixtures import mixture
 from automata.arrays import Flags, Floats
 from automata.graphs.reachability import reachable
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.models.stochastic import PFA, StoppingHMM
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from learning.bayes.langevin.chain import LangevinChain
 from learning.bayes.langevin.search import draw
@@ -72,7 +71,7 @@ class Target:
         return 100 * (ours / best - 1)
 
 
-def known_structure(truth: MA[AnySemiring], train: Sample) -> Scorer:
+def known_structure(truth: AnyModel, train: Sample) -> Scorer:
     """Ten passes of EM from the true model, in its own family."""
     return EM(init=truth, max_iter=10, tol=0).fit(train).model
 

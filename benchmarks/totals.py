@@ -17,9 +17,9 @@ import automata
 import learning
 from automata import HMM, MA, NONNEGATIVE, PFA, RATIONAL, AutomataError, Process, StoppingHMM
 from automata.arrays import Indices
-from automata.semirings.base import AnySemiring
+from automata.models.ma import AnyModel
 
-Model = MA[AnySemiring]
+Model = AnyModel
 
 
 def _walk(sources: Indices, targets: Indices, stop: float) -> Model:

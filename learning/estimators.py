@@ -21,12 +21,11 @@ from automata.algebra.constructions.distribution import distribution
 from automata.alphabet import UNKNOWN, Label, Word
 from automata.arrays import Floats, Weights, log_of
 from automata.errors import InvalidSample, InvalidSetting
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import AnyModel
 from learning.data.sample import Sample, as_sample, training_sample
 from learning.fit import Fit, Learner
 
-AnyLearner: TypeAlias = Learner[MA[AnySemiring]] | Callable[[Sample], Fit[MA[AnySemiring]]]
+AnyLearner: TypeAlias = Learner[AnyModel] | Callable[[Sample], Fit[AnyModel]]
 
 
 class _OverLearner(BaseEstimator):  # type: ignore[misc]  # scikit-learn ships no types
@@ -64,7 +63,7 @@ class _OverLearner(BaseEstimator):  # type: ignore[misc]  # scikit-learn ships n
         # A held-out fold may hold any label, so the models keep some probability for new ones.
         return Sample(sample, alphabet=sample.alphabet.union([UNKNOWN]))
 
-    def _learn(self, sample: Sample) -> Fit[MA[AnySemiring]]:
+    def _learn(self, sample: Sample) -> Fit[AnyModel]:
         if self.learner is None:
             from learning.ensemble.learn import learn
 

@@ -5,7 +5,7 @@ They need the `plot` extra. Labels are set as plain text, so a dollar sign is no
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from automata.arrays import Floats
 from automata.errors import InvalidSetting, import_extra
 from automata.formats.pictures.dot import shown
 from automata.models.inference import Stochastic
-from automata.semirings.base import AnySemiring
 from automata.settings import check_integer
 from learning.fit import Fit
 
@@ -66,7 +65,7 @@ def plot_singular_values(
 
 
 def plot_posterior(
-    model: Stochastic[AnySemiring], word: Word, *, max_states: int = 25, ax: "Axes | None" = None
+    model: Stochastic[Any], word: Word, *, max_states: int = 25, ax: "Axes | None" = None
 ) -> "Axes":
     """Plot how probable each state is at each position of `word`, given the whole word.
 

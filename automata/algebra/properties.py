@@ -8,18 +8,18 @@ from automata.arrays import Weights
 from automata.errors import InvalidModel, SemiringError
 from automata.models import operations
 from automata.models.distribution import Distribution
-from automata.models.ma import MA, parts_of
+from automata.models.ma import AnyModel, parts_of
 from automata.models.stochastic import PFA, TOLERANCE, Process
 from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring, Ordered
 
 
-def is_deterministic(model: MA[AnySemiring]) -> bool:
+def is_deterministic(model: AnyModel) -> bool:
     """Whether at most one state is initial, and no state has two arcs for one label."""
     return operations.is_deterministic(parts_of(model))
 
 
-def is_stochastic(model: MA[AnySemiring], *, stopping: bool | None = None) -> bool:
+def is_stochastic(model: AnyModel, *, stopping: bool | None = None) -> bool:
     """Whether the weights, as they stand, meet the conditions of a `PFA` or of a `Process`.
 
     Args:
@@ -38,7 +38,7 @@ def is_stochastic(model: MA[AnySemiring], *, stopping: bool | None = None) -> bo
     return False
 
 
-def never_stops(model: MA[AnySemiring] | Distribution) -> bool:
+def never_stops(model: AnyModel | Distribution) -> bool:
     """Whether the words of each length weigh one in all, as those of a minimised process do."""
     if isinstance(model, Distribution):
         return not model.stops
@@ -50,7 +50,7 @@ def never_stops(model: MA[AnySemiring] | Distribution) -> bool:
         return _agree(model.operators.outflow(model.final), model.final)
 
 
-def weighs_outputs(model: MA[AnySemiring]) -> bool:
+def weighs_outputs(model: AnyModel) -> bool:
     """Whether the model is a transducer of several inputs, in any basis, as a minimised one is."""
     if isinstance(model, Transducer):
         return len(model.inputs) > 1

@@ -13,10 +13,9 @@ from automata.alphabet import Alphabet, Label
 from automata.arrays import Floats
 from automata.errors import FormatError, import_extra
 from automata.formats.foreign import by_number, named, numbering, real_weights
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.models.precision import rounding_error
 from automata.models.stochastic import HMM, TOLERANCE
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 
 
@@ -52,7 +51,7 @@ def from_hmmlearn(hmm: CategoricalHMM, alphabet: Iterable[Label] | None = None) 
     return HMM(NONNEGATIVE, initial, transition, dict(zip(labels, padded, strict=True)))
 
 
-def to_hmmlearn(model: MA[AnySemiring], alphabet: Iterable[Label] | None = None) -> CategoricalHMM:
+def to_hmmlearn(model: AnyModel, alphabet: Iterable[Label] | None = None) -> CategoricalHMM:
     """A `CategoricalHMM` with the parameters of an `HMM`. Its `fit` carries on from them.
 
     Args:

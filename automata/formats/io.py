@@ -19,13 +19,13 @@ from automata.formats.registry import FORMATS, format_to_write, named_format
 from automata.formats.text import FileOptions, Files, ModelFile, placed
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
-from automata.models.ma import MA
+from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import PFA
 from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.floats import NonNegative
 
 # Nearly always an automaton. A true union would make every caller rule out the rare rest.
-Loaded: TypeAlias = MA[AnySemiring] | Any
+Loaded: TypeAlias = AnyModel | Any
 
 
 class Codec(Protocol):
@@ -42,7 +42,7 @@ class Codec(Protocol):
 
 
 def save(
-    model: MA[AnySemiring] | Distribution,
+    model: AnyModel | Distribution,
     path: FilePath,
     format: str | None = None,
     *,

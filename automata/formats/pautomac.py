@@ -19,9 +19,8 @@ from automata.formats.foreign import named, numbering, real_weights
 from automata.formats.lines import NUMBER, Lines
 from automata.formats.text import FileOptions, Files, ModelFile, best_stored
 from automata.limits import MAX_STATES, check_limit
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.models.stochastic import PFA, TOLERANCE
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from automata.storage.base import Arcs
 from automata.storage.sparse import Sparse, matches, sorted_arcs
@@ -76,7 +75,7 @@ def read(file: ModelFile, options: FileOptions) -> PFA[NonNegative]:
         raise FormatError(f"{error}; is the file cut short, or are its numbers rounded?") from error
 
 
-def write(model: MA[AnySemiring], path: FilePath, options: FileOptions) -> Files:
+def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
     """The text of a `PFA`, laid out as the competition's files are."""
     if not isinstance(model, PFA):
         raise FormatError(

@@ -16,8 +16,7 @@ from automata.formats.foreign import by_number, named, numbering, real_weights
 from automata.formats.native.arrays import from_list
 from automata.formats.text import FileOptions, Files, ModelFile
 from automata.limits import MAX_LABELS, MAX_STATES, check_cells, check_limit
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import MA, AnyModel
 from automata.semirings.floats import REAL, Real
 from automata.storage.dense import Dense
 
@@ -51,7 +50,7 @@ def read(file: ModelFile, options: FileOptions) -> MA[Real]:
     return _classic(MA.from_operators(alphabet, initial, Dense(REAL, matrices), final), saved)
 
 
-def write(model: MA[AnySemiring], path: FilePath, options: FileOptions) -> Files:
+def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
     """The document of a model whose weights are real numbers."""
     numbers, n_symbols = numbering(model.alphabet, options.alphabet, "scikit-splearn")
     if not (n_symbols and model.n_states):

@@ -8,13 +8,12 @@ from automata.arrays import Weights
 from automata.errors import InvalidModel
 from automata.limits import check_cells
 from automata.models.building import L, initial_weights, labels_of
-from automata.models.ma import MA, K_co
+from automata.models.ma import MA, AnyModel, K
 from automata.models.parts import Parts
-from automata.semirings.base import AnySemiring
 from automata.storage.factored import Factored
 
 
-class FMA(MA[K_co]):
+class FMA(MA[K]):
     """An automaton whose matrices are `diag(emissions[label]) @ transition`.
 
     Args:
@@ -29,7 +28,7 @@ class FMA(MA[K_co]):
 
     def __init__(
         self,
-        semiring: K_co,
+        semiring: K,
         initial: object,
         transition: object,
         emissions: Mapping[L, object],
@@ -53,7 +52,7 @@ class FMA(MA[K_co]):
         super()._validate()
 
     @classmethod
-    def _general(cls) -> type[MA[AnySemiring]]:
+    def _general(cls) -> type[AnyModel]:
         return FMA
 
     @property

@@ -16,16 +16,16 @@ from automata.engine.backends.best_words import Lookahead, lookahead_for
 from automata.engine.corpus.encoding import OnUnknown, as_word, decode, encode
 from automata.errors import ImpossibleWord, WordIndex
 from automata.models.distribution import Distribution, Seed, generator
-from automata.models.ma import MA, K_co
+from automata.models.ma import MA
 from automata.models.parts import Parts
 from automata.models.precision import correct_rounding
-from automata.semirings.base import AnyOrdered
+from automata.semirings.base import AnyOrdered, P
 
 if TYPE_CHECKING:
     from automata.engine.backends.dense import DenseBackend
 
 
-class Stochastic(MA[K_co], Distribution):
+class Stochastic(MA[P], Distribution):
     """The base of `PFA`, `StoppingHMM`, `Process` and `HMM`.
 
     A word of n symbols passes through n + 1 states, except in an `HMM`, where only the n states

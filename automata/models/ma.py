@@ -1,7 +1,7 @@
 """The multiplicity automaton: a word weighs initial, times its symbols' matrices, times final."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Generic, NoReturn, Self, TypeVar, cast
+from typing import Any, Generic, NoReturn, Protocol, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -21,13 +21,27 @@ from automata.storage.base import Storage
 
 K_co = TypeVar("K_co", bound=AnySemiring, covariant=True)
 K = TypeVar("K", bound=AnySemiring)
+K2 = TypeVar("K2", bound=AnySemiring)
 T = TypeVar("T")
 
 # A weight that overflows is refused by name when the result is validated.
 quietly = np.errstate(over="ignore", invalid="ignore")
 
 
-class MA(Generic[K_co]):
+class ModelOver(Protocol[K_co]):
+    """A model whose semiring is a `K_co` or narrower.
+
+    `MA` is invariant in its semiring, so that two semirings never mix. This view is for calls
+    that ask something of one model's semiring, or name its weights: `ModelOver[Field[T]]`.
+    """
+
+    @property
+    def semiring(self) -> K_co: ...
+    @property
+    def parts(self) -> Parts: ...
+
+
+class MA(Generic[K]):
     """A weighted automaton over the semiring `K`. Immutable, and validated when built.
 
     Args:
@@ -50,7 +64,7 @@ class MA(Generic[K_co]):
     __array_ufunc__ = None  # so that a NumPy scalar leaves `scalar * model` to the model
 
     def __init__(
-        self, semiring: K_co, initial: object, final: object, matrices: Mapping[L, object]
+        self, semiring: K, initial: object, final: object, matrices: Mapping[L, object]
     ) -> None:
         parts = building.from_matrices(semiring, initial, final, matrices)
         self._assemble(*self._correct_rounding(parts, initial, [matrices, final]))
@@ -67,14 +81,14 @@ class MA(Generic[K_co]):
     @classmethod
     def from_arcs(
         cls,
-        semiring: K,
+        semiring: K2,
         initial: object,
         final: object,
         arcs: Iterable[tuple[Hashable, Label, Hashable, object]],
         *,
         alphabet: Iterable[Label] | None = None,
         epsilon: Label = None,
-    ) -> "MA[K]":
+    ) -> "MA[K2]":
         """Build a sparse model of this class from `(source, label, target, weight)` tuples.
 
         Args:
@@ -89,14 +103,14 @@ class MA(Generic[K_co]):
         listed = list(arcs)
         parts = building.from_arcs(semiring, initial, final, listed, alphabet, epsilon)
         parts = cls._correct_rounding(parts, initial, [[arc[3] for arc in listed], final])
-        return cast("MA[K]", cls.from_operators(*parts))
+        return cast("MA[K2]", cls.from_operators(*parts))
 
     @classmethod
     def from_words(
-        cls, semiring: K, table: Mapping[W, object], *, alphabet: Iterable[Label] | None = None
-    ) -> "MA[K]":
+        cls, semiring: K2, table: Mapping[W, object], *, alphabet: Iterable[Label] | None = None
+    ) -> "MA[K2]":
         """The prefix tree that gives each word of `table` its weight, and any other word zero."""
-        return cast("MA[K]", cls.from_operators(*building.from_words(semiring, table, alphabet)))
+        return cast("MA[K2]", cls.from_operators(*building.from_words(semiring, table, alphabet)))
 
     def _assemble(
         self, alphabet: Alphabet, initial: Weights, operators: Storage, final: Weights
@@ -128,9 +142,9 @@ class MA(Generic[K_co]):
         """Subclasses refuse here what breaks their own conditions."""
 
     @property
-    def semiring(self) -> K_co:
+    def semiring(self) -> K:
         """Where the weights come from."""
-        return cast(K_co, self.operators.semiring)
+        return cast(K, self.operators.semiring)
 
     @property
     def n_states(self) -> int:
@@ -146,51 +160,51 @@ class MA(Generic[K_co]):
         """The dense matrix of `label`, indexed [source, target]."""
         return frozen(self.operators.matrix(self.alphabet.symbol(label)))
 
-    def __call__(self: "MA[Semiring[T]]", word: Word, *, unknown: OnUnknown = "raise") -> T:
+    def __call__(self: ModelOver[Semiring[T]], word: Word, *, unknown: OnUnknown = "raise") -> T:
         """The weight of one word."""
-        return self.semiring.scalar(self.weights([word], unknown=unknown)[0])
+        return self.semiring.scalar(model_of(self).weights([word], unknown=unknown)[0])
 
     def weights(self, words: Iterable[Word], *, unknown: OnUnknown = "raise") -> Weights:
         """An array with the weight of each word."""
         return self._weigher.weights(encode(words, self.alphabet, unknown))
 
-    def __add__(self, other: "MA[K_co]") -> "MA[K_co]":
+    def __add__(self, other: "MA[K]") -> "MA[K]":
         if not isinstance(other, MA):
             return NotImplemented
         return MA.from_operators(*direct_sum(aligned(self.parts, other.parts)))
 
-    def __neg__(self) -> "MA[K_co]":
+    def __neg__(self) -> "MA[K]":
         semiring: AnySemiring = self.semiring
         if not isinstance(semiring, Field):
             raise SemiringError(f"{semiring} has no subtraction; move to a field with over()")
         return MA.from_operators(*self.parts._replace(initial=semiring.negate(self.initial)))
 
-    def __sub__(self, other: "MA[K_co]") -> "MA[K_co]":
+    def __sub__(self, other: "MA[K]") -> "MA[K]":
         return self + -other if isinstance(other, MA) else NotImplemented
 
     @quietly
-    def __mul__(self, other: object) -> "MA[K_co]":
+    def __mul__(self, other: object) -> "MA[K]":
         if isinstance(other, MA):
             return MA.from_operators(*products.cauchy(self.parts, other.parts))
         final = self.semiring.times(self.final, self.semiring.array([other], (1,), "the factor"))
         return MA.from_operators(*self.parts._replace(final=final))
 
     @quietly
-    def __rmul__(self, other: object) -> "MA[K_co]":
+    def __rmul__(self, other: object) -> "MA[K]":
         (factor,) = self.semiring.array([other], (1,), "the factor")
         return MA.from_operators(*self.parts.times(factor))
 
     @quietly
-    def hadamard(self, other: "MA[K_co]") -> "MA[K_co]":
+    def hadamard(self, other: "MA[K]") -> "MA[K]":
         """The model that multiplies each word's two weights, on all pairs of states."""
         return MA.from_operators(*products.hadamard(self.parts, parts_of(other)))
 
     @quietly
-    def star(self) -> "MA[K_co]":
+    def star(self) -> "MA[K]":
         """The sum of all Cauchy powers. Raises `Divergent` if the empty word's powers have none."""
         return MA.from_operators(*products.star(self.parts))
 
-    def reverse(self) -> "MA[K_co]":
+    def reverse(self) -> "MA[K]":
         """The model that gives each word the weight of its mirror image."""
         return MA.from_operators(*operations.reverse(self.parts))
 
@@ -204,7 +218,7 @@ class MA(Generic[K_co]):
         return self if trimmed.operators is self.operators else self.from_operators(*trimmed)
 
     @quietly
-    def change_basis(self, basis: object) -> "MA[K_co]":
+    def change_basis(self, basis: object) -> "MA[K]":
         """The equivalent `MA` with matrices R^-1 A R, initial R^T initial and final R^-1 final.
 
         Outside a field the basis R must be a scaled permutation, as no other has an inverse.
@@ -213,11 +227,11 @@ class MA(Generic[K_co]):
 
     def over(
         self,
-        semiring: K,
+        semiring: K2,
         *,
         max_denominator: int | None = None,
         at: Mapping[L, object] | None = None,
-    ) -> "MA[K]":
+    ) -> "MA[K2]":
         """The same series in another semiring, or a `SemiringError` that says why there is none.
 
         The class is kept if the result meets its conditions. Probabilities that sum to one only
@@ -235,13 +249,13 @@ class MA(Generic[K_co]):
         values = None if at is None else dict[object, object](at.items())
         parts = operations.over(self.parts, semiring, max_denominator, values)
         try:
-            return cast("MA[K]", self.from_operators(*parts))
+            return cast("MA[K2]", self.from_operators(*parts))
         except (InvalidModel, SemiringError):
-            return cast("MA[K]", self._general().from_operators(*parts))
+            return cast("MA[K2]", self._general().from_operators(*parts))
 
     def map_weights(
-        self: "MA[Semiring[T]]", semiring: K, function: Callable[[T], object]
-    ) -> "MA[K]":
+        self: ModelOver[Semiring[T]], semiring: K2, function: Callable[[T], object]
+    ) -> "MA[K2]":
         """The same states and arcs, with `function` of each weight that is not zero.
 
         Unlike `over`, this may change the series: `p.map_weights(VITERBI, float)` weighs a word
@@ -258,7 +272,7 @@ class MA(Generic[K_co]):
         return MA.from_operators(*operations.listed(self.parts).mapped(semiring, mapped))
 
     @classmethod
-    def _general(cls) -> "type[MA[AnySemiring]]":
+    def _general(cls) -> "type[AnyModel]":
         """The class that has this one's form, with no condition on the weights."""
         return MA
 
@@ -280,9 +294,18 @@ class MA(Generic[K_co]):
         raise AttributeError(f"a model is immutable, so {name} cannot be deleted")
 
 
-def parts_of(model: MA[AnySemiring]) -> Parts:
-    """The parts of what a caller passed as a model, if it is one."""
+AnyModel: TypeAlias = MA[Any]
+"""A model over any semiring."""
+
+
+def model_of(model: ModelOver[AnySemiring]) -> AnyModel:
+    """What a caller passed as a model, if it is one."""
     if not isinstance(model, MA):
         hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
         raise InvalidSetting(f"expected an automaton, not {type(model).__name__}{hint}")
-    return model.parts
+    return model
+
+
+def parts_of(model: ModelOver[AnySemiring]) -> Parts:
+    """The parts of what a caller passed as a model, if it is one."""
+    return model_of(model).parts

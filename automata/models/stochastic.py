@@ -9,8 +9,8 @@ from automata.errors import CannotStop, InvalidModel, SemiringError
 from automata.graphs.reachability import reachable
 from automata.models.fma import FMA
 from automata.models.inference import Stochastic
-from automata.models.ma import MA, K_co, L, initial_weights
-from automata.semirings.base import AnyOrdered, AnySemiring, Ordered
+from automata.models.ma import MA, AnyModel, L, initial_weights
+from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, P
 from automata.semirings.maps import is_symbolic
 from automata.storage.base import Storage
 
@@ -20,7 +20,7 @@ TOLERANCE = 1e-7
 _SHOWN_TERMS = 40
 
 
-class PFA(Stochastic[K_co]):
+class PFA(Stochastic[P]):
     """A distribution over whole words. Takes the arguments of `MA`.
 
     The initial weights sum to one, as do each state's arcs and final weight, and every state that
@@ -47,11 +47,11 @@ class PFA(Stochastic[K_co]):
                 )
 
 
-class StoppingHMM(FMA[K_co], PFA[K_co]):
+class StoppingHMM(FMA[P], PFA[P]):
     """A factored `PFA`: a state stops, or emits a label and moves. Takes the arguments of `FMA`."""
 
 
-class Process(Stochastic[K_co]):
+class Process(Stochastic[P]):
     """A distribution over the words of each length: it runs on, and has no final weights.
 
     As an automaton, every state has final weight one.
@@ -59,7 +59,7 @@ class Process(Stochastic[K_co]):
 
     stops = False
 
-    def __init__(self, semiring: K_co, initial: object, matrices: Mapping[L, object]) -> None:
+    def __init__(self, semiring: P, initial: object, matrices: Mapping[L, object]) -> None:
         MA.__init__(self, semiring, initial, unit_final_weights(semiring, initial), matrices)
 
     def _validate(self) -> None:
@@ -73,13 +73,13 @@ class Process(Stochastic[K_co]):
         _check_ones(semiring, totals, "the arcs of state {}")
 
 
-class HMM(FMA[K_co], Process[K_co]):
+class HMM(FMA[P], Process[P]):
     """A hidden Markov model: a factored `Process`. The start state emits first."""
 
     moves_last = False
 
     def __init__(
-        self, semiring: K_co, initial: object, transition: object, emissions: Mapping[L, object]
+        self, semiring: P, initial: object, transition: object, emissions: Mapping[L, object]
     ) -> None:
         final = unit_final_weights(semiring, initial)
         FMA.__init__(self, semiring, initial, transition, emissions, final)
@@ -96,7 +96,7 @@ def unit_final_weights(semiring: AnySemiring, initial: object) -> Weights:
     return semiring.full(size, semiring.one)
 
 
-def _check_start(model: MA[AnySemiring]) -> AnyOrdered:
+def _check_start(model: AnyModel) -> AnyOrdered:
     """Check what all four classes need: an order, no negative weight, and a start distribution."""
     semiring = model.semiring
     if not isinstance(semiring, Ordered):

@@ -18,14 +18,14 @@ from automata.engine.corpus.words import Words
 from automata.errors import InvalidModel
 from automata.models.distribution import Seed, generator
 from automata.models.filtering import Filter
-from automata.models.ma import MA, K_co, L
+from automata.models.ma import MA, L
 from automata.models.stochastic import Process, unit_final_weights
-from automata.semirings.base import AnyOrdered
+from automata.semirings.base import AnyOrdered, P
 from automata.storage.dense import Dense
 from automata.storage.sparse import Sparse, joined
 
 
-class Transducer(MA[K_co]):
+class Transducer(MA[P]):
     """A machine that answers each input with one random output, and moves to a random state.
 
     Takes the arguments of `Process`. Each label is a pair `(input, output)`, and the matrices of
@@ -34,7 +34,7 @@ class Transducer(MA[K_co]):
 
     stops: ClassVar[bool] = False
 
-    def __init__(self, semiring: K_co, initial: object, matrices: Mapping[L, object]) -> None:
+    def __init__(self, semiring: P, initial: object, matrices: Mapping[L, object]) -> None:
         super().__init__(semiring, initial, unit_final_weights(semiring, initial), matrices)
 
     def _validate(self) -> None:
@@ -70,7 +70,7 @@ class Transducer(MA[K_co]):
         return sides(self.alphabet)[1]
 
     @cached_property
-    def process(self) -> Process[K_co]:
+    def process(self) -> Process[P]:
         """The pairs that result when each input is drawn evenly. It has the same `posterior`."""
         semiring = cast(AnyOrdered, self.semiring)
         counts = semiring.sum(
@@ -80,7 +80,7 @@ class Transducer(MA[K_co]):
         return Process.from_operators(self.alphabet, self.initial, operators, self.final)
 
     @cached_property
-    def masked_process(self) -> Process[K_co]:
+    def masked_process(self) -> Process[P]:
         """`process`, with each output replaced by `MISSING` half of the time."""
         semiring, seen = cast(AnyOrdered, self.semiring), self.process.operators.arcs()
         symbols = len(self.alphabet) + input_of(self.alphabet)[seen.symbols]
@@ -97,7 +97,7 @@ class Transducer(MA[K_co]):
     def _masked(self) -> Alphabet:
         return self.alphabet.union((given, MISSING) for given in self.inputs)
 
-    def _process_for(self, words: Words) -> Process[K_co]:
+    def _process_for(self, words: Words) -> Process[P]:
         """The process for words over `_masked`."""
         masked = words.symbols.max(initial=0) >= len(self.alphabet)
         return self.masked_process if masked else self.process

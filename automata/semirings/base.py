@@ -413,6 +413,7 @@ AnyField: TypeAlias = Field[Any]
 AnyOrdered: TypeAlias = Ordered[Any]
 
 F = TypeVar("F", bound=AnyField)
+P = TypeVar("P", bound=AnyOrdered)  # its weights can be probabilities
 
 
 def is_rounded(value: object) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from automata.alphabet import Label
 from automata.arrays import Weights
 from automata.errors import SemiringError
 from automata.models.fma import FMA
-from automata.models.ma import MA, K
+from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
-from automata.semirings.base import AnySemiring, Ordered, entrywise
+from automata.semirings.base import AnySemiring, Ordered, P, entrywise
 from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert
 from automata.storage.base import Storage
@@ -27,51 +27,51 @@ from automata.strategies.values import (
     state_counts,
 )
 
-M = TypeVar("M", bound=MA[AnySemiring])
+M = TypeVar("M", bound=AnyModel)
 
 _COUNTS = st.sampled_from([0, 1, 0, 2, 3, 5])
 
 
 def pfas(
     *,
-    semiring: Given[K] | None = None,
+    semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
     max_states: int = 4,
-) -> st.SearchStrategy[PFA[K]]:
+) -> st.SearchStrategy[PFA[P]]:
     """Distributions over whole words, in a semiring that can hold probabilities."""
     return _stochastic(PFA, semiring, alphabet, min_states, max_states)
 
 
 def stopping_hmms(
     *,
-    semiring: Given[K] | None = None,
+    semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
     max_states: int = 4,
-) -> st.SearchStrategy[StoppingHMM[K]]:
+) -> st.SearchStrategy[StoppingHMM[P]]:
     """Factored distributions over whole words."""
     return _stochastic(StoppingHMM, semiring, alphabet, min_states, max_states)
 
 
 def processes(
     *,
-    semiring: Given[K] | None = None,
+    semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
     max_states: int = 4,
-) -> st.SearchStrategy[Process[K]]:
+) -> st.SearchStrategy[Process[P]]:
     """Distributions over the words of each length."""
     return _stochastic(Process, semiring, alphabet, min_states, max_states)
 
 
 def hmms(
     *,
-    semiring: Given[K] | None = None,
+    semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
     max_states: int = 4,
-) -> st.SearchStrategy[HMM[K]]:
+) -> st.SearchStrategy[HMM[P]]:
     """Hidden Markov models."""
     return _stochastic(HMM, semiring, alphabet, min_states, max_states)
 
@@ -111,7 +111,7 @@ def _stochastic(
             operators = Dense(RATIONAL, by_symbol.copy())
         else:
             operators = Factored(RATIONAL, rows[:, int(stops) :].T.copy(), _shares(moves))
-        exact = MA[AnySemiring].from_operators(labels, initial, operators, final.copy()).parts
+        exact = MA[Any].from_operators(labels, initial, operators, final.copy()).parts
         return family.from_operators(*exact.mapped(chosen, lambda w: convert(w, RATIONAL, chosen)))
 
     return built()

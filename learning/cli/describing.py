@@ -7,8 +7,7 @@ from automata.algebra.properties import is_deterministic, is_stochastic, never_s
 from automata.algebra.totals.convergence import convergence
 from automata.algebra.totals.expectations import expected_length
 from automata.errors import AutomataError
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import AnyModel
 from learning.cli.console import ESCAPES, note
 from learning.cli.inputs import automaton_of, read_saved
 from learning.cli.output import write_json
@@ -29,7 +28,7 @@ def info(options: Namespace) -> None:
             print(f"{title + ':':<17}{_shown(value).translate(ESCAPES)}")
 
 
-def _facts(model: MA[AnySemiring], *, endless: bool) -> dict[str, object]:
+def _facts(model: AnyModel, *, endless: bool) -> dict[str, object]:
     facts: dict[str, object] = {
         "class": type(model).__name__,
         "semiring": str(model.semiring),

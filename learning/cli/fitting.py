@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, cast
 from automata.errors import InvalidSetting, LimitExceeded
 from automata.formats.io import save
 from automata.models.clipped import Clipped
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.models.stochastic import PFA
-from automata.semirings.base import AnySemiring
 from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
 from learning.cli.inputs import automaton_of, listed, read_words
@@ -44,7 +43,7 @@ def learn(options: Namespace) -> None:
         if len(classes := list(dict.fromkeys(sample.classes or ()))) > 1:
             note(f"One model is learnt from the words of all the classes: {listed(classes)}.")
         fit = learner.fit(Sample(sample, min_count=options.min_count or 1))
-    model = cast("MA[AnySemiring] | Clipped", fit.model)
+    model = cast("AnyModel | Clipped", fit.model)
     save(model, options.output)
     _report(fit, automaton_of(model), options)
 
@@ -61,7 +60,7 @@ def _check_stream_options(options: Namespace, streams: bool) -> None:
         check_writable(options.checkpoint, options.words)
 
 
-def _report(fit: Fit[object], model: MA[AnySemiring], options: Namespace) -> None:
+def _report(fit: Fit[object], model: AnyModel, options: Namespace) -> None:
     note(str(fit))
     note(f"Saved the model to {options.output}.")
     if options.json:

@@ -13,9 +13,8 @@ from automata.formats.io import is_recognised, load
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.names import split_names
-from automata.semirings.base import AnySemiring
 from learning.cli.console import counted, note
 from learning.data.readers.batches import matcher
 from learning.data.readers.dispatch import Origin
@@ -90,7 +89,7 @@ def _described_format(origin: Origin, options: Namespace) -> str:
     return format if is_named else f"an event log in {format}"
 
 
-def read_saved(options: Namespace, path: str | None = None) -> MA[AnySemiring] | Clipped:
+def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clipped:
     """The model named by the options of `parser.add_model`, or another read in the same way."""
     semiring = NAMED_SEMIRINGS[options.semiring.upper()] if options.semiring else None
     path = options.model if path is None else path
@@ -98,12 +97,12 @@ def read_saved(options: Namespace, path: str | None = None) -> MA[AnySemiring] |
     return load(path, options.model_format, semiring=semiring, **told)
 
 
-def read_model(options: Namespace) -> MA[AnySemiring]:
+def read_model(options: Namespace) -> AnyModel:
     """As `read_saved`, with a clipped distribution's automaton in its place."""
     return automaton_of(read_saved(options))
 
 
-def read_either(options: Namespace, path: str) -> MA[AnySemiring]:
+def read_either(options: Namespace, path: str) -> AnyModel:
     """One of two models, where the options for OpenFst may be meant for the other."""
     told = options.model_format or options.semiring or options.symbols
     told = told or options.acceptor is not None
@@ -112,7 +111,7 @@ def read_either(options: Namespace, path: str) -> MA[AnySemiring]:
     return automaton_of(load(path) if other else read_saved(options, path))
 
 
-def automaton_of(saved: MA[AnySemiring] | Clipped) -> MA[AnySemiring]:
+def automaton_of(saved: AnyModel | Clipped) -> AnyModel:
     """The model itself, or the one behind a clipped distribution."""
     return saved.model if isinstance(saved, Clipped) else saved
 

@@ -3,15 +3,14 @@
 import sys
 from argparse import Namespace
 from pathlib import PurePath
-from typing import cast
 
 from automata.errors import AutomataError, FormatError, InvalidSetting, Undecided
 from automata.formats.io import save
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.formats.registry import named_format
 from automata.models.clipped import Clipped
-from automata.models.ma import MA
-from automata.semirings.base import AnyField, AnySemiring
+from automata.models.ma import MA, AnyModel
+from automata.semirings.base import AnySemiring
 from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import LOG, REAL
 from learning.cli.advice import WRITING, as_options
@@ -73,7 +72,7 @@ def minimise(options: Namespace) -> None:
     saved = read_saved(options)
     model = automaton_of(saved)
     field = model.semiring.embedding_field or model.semiring
-    smallest = minimisation.minimise(cast(MA[AnyField], model.over(field)))
+    smallest = minimisation.minimise(model.over(field))
     shrunk = smallest.n_states < model.n_states
     # A model that is minimal already keeps its class and semiring.
     if shrunk and isinstance(saved, Clipped):
@@ -133,9 +132,7 @@ def draw(options: Namespace) -> None:
         sys.stdout.write(picture.source)
 
 
-def _comparable(
-    left: MA[AnySemiring], right: MA[AnySemiring]
-) -> tuple[MA[AnySemiring], MA[AnySemiring]]:
+def _comparable(left: AnyModel, right: AnyModel) -> tuple[AnyModel, AnyModel]:
     """Files of different formats may differ in semiring, and in `0` against `"0"`."""
     labels = list(map(matcher(left.alphabet), right.alphabet))
     if len(set(labels)) == len(labels):

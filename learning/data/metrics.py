@@ -16,11 +16,10 @@ from automata.arrays import Floats, log_sum
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidSample
 from automata.models.distribution import Distribution
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import AnyModel
 from learning.data.sample import Sample, as_sample, checked_weights
 
-Scorer: TypeAlias = MA[AnySemiring] | Distribution
+Scorer: TypeAlias = AnyModel | Distribution
 
 _NDCG_DEPTH = 5
 _CHUNK_PREFIXES = 1024

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import singledispatch
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from automata.alphabet import Word
 from automata.errors import InvalidModel, InvalidSample
 from automata.models.inference import Stochastic
 from automata.models.transducer import Transducer, is_masked
-from automata.semirings.base import AnySemiring
 from automata.storage.base import Storage
 from learning.data.metrics import weighted_total
 from learning.data.sample import as_sample
 from learning.fit import Fit
 
-Fitted: TypeAlias = Stochastic[AnySemiring] | Transducer[AnySemiring]
+Fitted: TypeAlias = Stochastic[Any] | Transducer[Any]
 
 
 def free_parameters(model: Fitted | Fit[Fitted], *, zeros: bool = True) -> int:

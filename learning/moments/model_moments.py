@@ -5,6 +5,7 @@ Costs one row for each prefix followed by each symbol, and one product with the 
 
 from collections.abc import Iterable
 from itertools import count, islice, product
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,8 +15,8 @@ from automata.algebra.signs import without_naturals
 from automata.alphabet import Alphabet, Label, Word
 from automata.errors import InvalidSetting, SemiringError
 from automata.limits import check_cells, check_limit
-from automata.models.ma import MA, parts_of
-from automata.semirings.base import AnySemiring, Field
+from automata.models.ma import MA, AnyModel, parts_of
+from automata.semirings.base import Field
 from automata.semirings.floats import REAL
 from learning.moments.basis import Basis, as_basis
 from learning.moments.counting import Shifts
@@ -24,7 +25,7 @@ from learning.moments.hankel import ExactMoments, Hankel
 _MOST_WORDS = 20_000
 
 
-def model_hankel(model: MA[AnySemiring], basis: Basis | int) -> Hankel:
+def model_hankel(model: AnyModel, basis: Basis | int) -> Hankel:
     """The block of `model`'s own series, which a learner takes in place of a sample.
 
     Args:
@@ -39,7 +40,7 @@ def model_hankel(model: MA[AnySemiring], basis: Basis | int) -> Hankel:
     height, width, n_symbols = len(prefixes), len(suffixes), len(alphabet)
     check_cells((n_symbols + 1, height, width), "the Hankel blocks", copies=4)
     longer = [(*prefix, label) for label in alphabet for prefix in prefixes]
-    source = MA[AnySemiring].from_operators(*parts)
+    source = MA[Any].from_operators(*parts)
     whole = hankel_block(
         source if field.exact else source.over(REAL), [(), *prefixes, *longer], [(), *suffixes]
     )

@@ -8,7 +8,7 @@ keeps its states, and its negative weights are dropped. Distillation then improv
 Costs the alphabet times the states cubed.
 """
 
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 from scipy.optimize import nnls
@@ -20,9 +20,8 @@ from automata.errors import InvalidModel
 from automata.limits import check_cells
 from automata.models.clipped import Clipped
 from automata.models.fma import FMA
-from automata.models.ma import MA, parts_of
+from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.stochastic import PFA, Process, StoppingHMM
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import REAL, NonNegative, Real
 from automata.settings import check_integer, check_number
 from learning.estimation.parameters import Parameters
@@ -41,14 +40,14 @@ _WEIGHT_POWERS = (0.15, 0.35)  # of a prefix's probability, by which its residua
 
 @overload
 def to_pfa_approximately(
-    model: FMA[AnySemiring], n_states: None = None, *, smoothing: float = ...
+    model: FMA[Any], n_states: None = None, *, smoothing: float = ...
 ) -> StoppingHMM[NonNegative]: ...
 @overload
 def to_pfa_approximately(
-    model: MA[AnySemiring] | Clipped, n_states: int | None = None, *, smoothing: float = ...
+    model: AnyModel | Clipped, n_states: int | None = None, *, smoothing: float = ...
 ) -> PFA[NonNegative]: ...
 def to_pfa_approximately(
-    model: MA[AnySemiring] | Clipped, n_states: int | None = None, *, smoothing: float = _SMOOTHING
+    model: AnyModel | Clipped, n_states: int | None = None, *, smoothing: float = _SMOOTHING
 ) -> PFA[NonNegative]:
     """A `PFA` close to any automaton with real weights, even a signed or divergent one.
 
@@ -71,7 +70,7 @@ def to_pfa_approximately(
 
 
 def to_process_approximately(
-    model: MA[AnySemiring] | Clipped, n_states: int | None = None, *, smoothing: float = _SMOOTHING
+    model: AnyModel | Clipped, n_states: int | None = None, *, smoothing: float = _SMOOTHING
 ) -> Process[NonNegative]:
     """A `Process` close to an observable operator model. See `to_pfa_approximately`."""
     real, size = _checked(model, n_states, smoothing)
@@ -90,7 +89,7 @@ def to_process_approximately(
 
 
 def _checked(
-    model: MA[AnySemiring] | Clipped, n_states: int | None, smoothing: float
+    model: AnyModel | Clipped, n_states: int | None, smoothing: float
 ) -> tuple[MA[Real], int]:
     check_integer("n_states", n_states, minimum=1, optional=True)
     check_number("smoothing", smoothing, maximum=1)

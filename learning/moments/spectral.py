@@ -6,14 +6,13 @@ field. Costs one count and one decomposition, whatever the number of sizes tried
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
 from automata.alphabet import Word
 from automata.arrays import Floats, Weights
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import MA, AnyModel
 from automata.semirings.floats import Real
 from automata.settings import check_integer
 from automata.storage.dense import Dense
@@ -44,10 +43,10 @@ class Spectral(MomentLearner[MA[Real]]):
     """
 
     @overload
-    def fit(self, words: Hankel, /) -> SpectralFit[MA[AnySemiring]]: ...
+    def fit(self, words: Hankel, /) -> SpectralFit[AnyModel]: ...
     @overload
     def fit(self, words: Iterable[Word], /) -> SpectralFit[MA[Real]]: ...
-    def fit(self, words: Iterable[Word] | Hankel, /) -> SpectralFit[MA[AnySemiring]]:
+    def fit(self, words: Iterable[Word] | Hankel, /) -> SpectralFit[AnyModel]:
         """Learn from a `Sample`, from any iterable of words, or from a `Hankel` block.
 
         An exact block gives an automaton over its own field, unless `n_states` is below its rank.
@@ -57,7 +56,7 @@ class Spectral(MomentLearner[MA[Real]]):
             initial, matrices, final = _recovered(words.exact)
             if len(initial) <= (self.n_states or len(initial)):
                 operators = Dense(words.exact.field, matrices)
-                model = MA[AnySemiring].from_operators(words.alphabet, initial, operators, final)
+                model = MA[Any].from_operators(words.alphabet, initial, operators, final)
                 return SpectralFit(model, "Spectral", True, settings={"n_states": len(initial)})
         fit, _, subspace = self._learn(words)
         return SpectralFit(**vars(fit), singular_values=subspace.spectrum)

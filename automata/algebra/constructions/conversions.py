@@ -18,7 +18,7 @@ from automata.models.fma import FMA
 from automata.models.ma import MA, K, parts_of
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, TOLERANCE, Process
-from automata.semirings.base import AnySemiring, Ordered, Semifield
+from automata.semirings.base import AnySemiring, Ordered, P, Semifield
 from automata.semirings.floats import EPSILON
 from automata.storage.base import ArrayStorage, Storage
 from automata.storage.factored import Factored
@@ -41,7 +41,7 @@ def to_fma(model: MA[K]) -> FMA[K]:
     return FMA.from_operators(*parts)
 
 
-def to_pfa(model: MA[K]) -> PFA[K]:
+def to_pfa(model: MA[P]) -> PFA[P]:
     """A `PFA` with the same series. Needs weights that are not negative and a total of one."""
     parts = parts_of(model)
     semiring = order_of(parts, "a PFA")

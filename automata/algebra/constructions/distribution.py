@@ -5,6 +5,8 @@ next-symbol distribution at a time, because whether a signed series is ever nega
 A floor is added only if likely prefixes show negative shares. Costs one linear solve.
 """
 
+from typing import Any
+
 import numpy as np
 
 from automata.algebra.properties import never_stops, weighs_outputs
@@ -13,9 +15,9 @@ from automata.arrays import Floats
 from automata.errors import Argument, Divergent, InvalidModel, InvalidSetting, SemiringError
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
-from automata.models.ma import MA
+from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import TOLERANCE, Process
-from automata.semirings.base import AnySemiring, Ordered
+from automata.semirings.base import Ordered
 from automata.semirings.floats import NONNEGATIVE, REAL, Real
 from automata.settings import check_number
 from automata.storage.dense import Dense
@@ -27,7 +29,7 @@ _WALKS = _STEPS = 16  # in the search for negative shares
 
 
 def distribution(
-    model: MA[AnySemiring] | Distribution,
+    model: AnyModel | Distribution,
     *,
     stopping: bool | None = None,
     floor: float | None = None,
@@ -84,7 +86,7 @@ def distribution(
     return bare
 
 
-def clip(model: MA[AnySemiring], *, stopping: bool = True, floor: float = DEFAULT_FLOOR) -> Clipped:
+def clip(model: AnyModel, *, stopping: bool = True, floor: float = DEFAULT_FLOOR) -> Clipped:
     """The distribution that raises each next-symbol share of `model` to at least `floor`.
 
     Where some shares are negative, their size shows how far off the model is there, so the floor
@@ -132,7 +134,7 @@ def _shows_negative_shares(clipped: Clipped) -> bool:
     return False
 
 
-def _real(model: MA[AnySemiring]) -> MA[Real]:
+def _real(model: AnyModel) -> MA[Real]:
     if model.semiring.selective or not model.semiring.numeric:
         raise SemiringError(f"weights in {model.semiring} do not add up as probabilities do")
     return model.over(REAL)
@@ -147,7 +149,7 @@ def _backward_weights(model: MA[Real]) -> Floats:
         return np.asarray(np.linalg.lstsq(system, model.final)[0], np.float64)
 
 
-def _as_process(model: MA[Real]) -> "Process[AnySemiring] | None":
+def _as_process(model: MA[Real]) -> "Process[Any] | None":
     """The process, if the total weight of every state grows by one factor with each symbol."""
     final = model.final
     if not (len(final) and final.all()):

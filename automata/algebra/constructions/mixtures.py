@@ -12,22 +12,22 @@ import numpy as np
 from automata.algebra.signs import order_of
 from automata.arrays import Weights
 from automata.errors import InvalidModel, InvalidSetting
-from automata.models.ma import MA, K, parts_of
+from automata.models.ma import MA, parts_of
 from automata.models.parts import aligned, direct_sum
 from automata.models.stochastic import PFA, Process
-from automata.semirings.base import AnyOrdered
+from automata.semirings.base import AnyOrdered, P
 from automata.semirings.floats import NONNEGATIVE
 
 
 @overload
-def mixture(models: Iterable[PFA[K]], weights: Iterable[object] | None = None) -> PFA[K]: ...
+def mixture(models: Iterable[PFA[P]], weights: Iterable[object] | None = None) -> PFA[P]: ...
 @overload
 def mixture(
-    models: Iterable[Process[K]], weights: Iterable[object] | None = None
-) -> Process[K]: ...
+    models: Iterable[Process[P]], weights: Iterable[object] | None = None
+) -> Process[P]: ...
 @overload
-def mixture(models: Iterable[MA[K]], weights: Iterable[object] | None = None) -> MA[K]: ...
-def mixture(models: Iterable[MA[K]], weights: Iterable[object] | None = None) -> MA[K]:
+def mixture(models: Iterable[MA[P]], weights: Iterable[object] | None = None) -> MA[P]: ...
+def mixture(models: Iterable[MA[P]], weights: Iterable[object] | None = None) -> MA[P]:
     """Choose one of `models`, then a word from it.
 
     A mixture of PFAs is a `PFA`, one of processes a `Process`, and any other an `MA`. A part gives

@@ -18,10 +18,9 @@ from automata.algebra.signs import is_signed
 from automata.arrays import Floats
 from automata.errors import Divergent, Undecided
 from automata.limits import check_limit
-from automata.models.ma import MA, parts_of
+from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.operations import over
 from automata.models.parts import Parts, aligned, direct_sum
-from automata.semirings.base import AnySemiring
 from automata.semirings.floats import REAL, Real
 from automata.settings import check_integer
 from automata.storage.dense import Dense
@@ -45,7 +44,7 @@ class Reduction(NamedTuple):
     singular_values: Floats
 
 
-def distance(left: MA[AnySemiring], right: MA[AnySemiring]) -> float:
+def distance(left: AnyModel, right: AnyModel) -> float:
     """The square root of the sum, over all words, of the squared difference of their weights.
 
     The models may be over any semirings that convert to `REAL`. Raises `Divergent` if either is
@@ -54,7 +53,7 @@ def distance(left: MA[AnySemiring], right: MA[AnySemiring]) -> float:
     return _distance(_summable(left), _summable(right))
 
 
-def reduce(model: MA[AnySemiring], n_states: int) -> Reduction:
+def reduce(model: AnyModel, n_states: int) -> Reduction:
     """Keep the `n_states` most important states of the singular value automaton.
 
     That is the minimal automaton whose states are the singular directions of the Hankel matrix.
@@ -83,7 +82,7 @@ def reduce(model: MA[AnySemiring], n_states: int) -> Reduction:
     return Reduction(reduced, _distance(whole, _summable(reduced)), values[:rank] * start * stop)
 
 
-def _summable(model: MA[AnySemiring]) -> Parts:
+def _summable(model: AnyModel) -> Parts:
     """The model over `REAL`, dense, in a form whose Gramians exist."""
     useful = parts_of(model).trimmed()
     check_limit(len(useful.initial), MAX_STATES, "states in an l2 computation")

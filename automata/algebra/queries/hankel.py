@@ -10,14 +10,12 @@ from automata.alphabet import Word
 from automata.arrays import Weights
 from automata.engine.corpus.encoding import encode_complete
 from automata.limits import check_cells
-from automata.models.ma import MA, parts_of
+from automata.models.ma import AnyModel, parts_of
 from automata.semirings.base import AnySemiring
 from automata.storage.base import Step, stepping, stepping_back
 
 
-def hankel_block(
-    model: MA[AnySemiring], prefixes: Iterable[Word], suffixes: Iterable[Word]
-) -> Weights:
+def hankel_block(model: AnyModel, prefixes: Iterable[Word], suffixes: Iterable[Word]) -> Weights:
     """The matrix whose entry [i, j] is the weight of `prefixes[i]` followed by `suffixes[j]`."""
     alphabet, initial, operators, final = parts_of(model)
     starts, ends = (encode_complete(words, alphabet) for words in (prefixes, suffixes))
@@ -27,7 +25,7 @@ def hankel_block(
     backwards = [ends[index].tolist()[::-1] for index in range(len(ends))]
     rows = _vectors_after(model.semiring, initial, forwards, stepping(operators))
     columns = _vectors_after(model.semiring, final, backwards, stepping_back(operators))
-    return model.semiring.matmul(rows, columns.T)
+    return operators.semiring.matmul(rows, columns.T)
 
 
 def _vectors_after(

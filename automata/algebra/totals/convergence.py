@@ -16,7 +16,7 @@ from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, LimitExceeded, NearlyDivergent
 from automata.graphs.reachability import components
-from automata.models.ma import MA, parts_of
+from automata.models.ma import ModelOver, parts_of
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import Semiring
@@ -57,7 +57,7 @@ class Convergence(Generic[T]):
         return bool(self.converges)
 
 
-def convergence(model: MA[Semiring[T]]) -> Convergence[T]:
+def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     """Whether the total weight of the words of each length has a finite sum, and that sum.
 
     The verdict is exact in an exact semiring. In floats, a state whose weights sum to one within

@@ -18,26 +18,26 @@ from automata.errors import Divergent, InvalidModel, LimitExceeded
 from automata.graphs.reachability import components
 from automata.graphs.shortest_distance import PathSolver
 from automata.limits import check_cells
-from automata.models.ma import MA, T, parts_of
+from automata.models.ma import AnyModel, ModelOver, T, parts_of
 from automata.models.stochastic import PFA, Process
-from automata.semirings.base import AnyOrdered, AnySemiring, Semifield, Semiring
+from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, Semifield
 from automata.semirings.floats import NONNEGATIVE
 from automata.settings import check_integer
 from automata.storage.sparse import Sparse
 
 
-def expected_counts(model: MA[Semiring[T]]) -> dict[Label, T]:
+def expected_counts(model: ModelOver[Ordered[T]]) -> dict[Label, T]:
     """For each label, how many times it occurs in a word on average."""
-    return dict(zip(model.alphabet, _counts(model).tolist(), strict=True))
+    return dict(zip(parts_of(model).alphabet, _counts(model).tolist(), strict=True))
 
 
-def expected_length(model: MA[Semiring[T]]) -> T:
+def expected_length(model: ModelOver[Ordered[T]]) -> T:
     """The mean number of symbols in a word."""
     numbers: AnySemiring = NONNEGATIVE if model.semiring.logarithmic else model.semiring
     return cast(T, numbers.scalar(numbers.sum(_counts(model)[None, :], axis=1)[0]))
 
 
-def length_distribution(model: MA[AnySemiring], max_length: int) -> Weights:
+def length_distribution(model: AnyModel, max_length: int) -> Weights:
     """The probability of each length from 0 to `max_length`."""
     check_integer("max_length", max_length, minimum=0)
     check_cells((max_length + 1,), "the length distribution")
@@ -52,7 +52,7 @@ def length_distribution(model: MA[AnySemiring], max_length: int) -> Weights:
     return _numbers(shares, semiring)
 
 
-def stationary_distribution(process: MA[AnySemiring]) -> Weights:
+def stationary_distribution(process: AnyModel) -> Weights:
     """The share of time that a `Process` or an `HMM` spends in each state, in the long run.
 
     It exists for periodic chains too. Where several distributions are stationary, this is the one
@@ -102,7 +102,7 @@ def _regeneration_states(targets: Indices, classes: Indices) -> Flags:
     return chosen
 
 
-def _counts(model: MA[AnySemiring]) -> Weights:
+def _counts(model: ModelOver[AnySemiring]) -> Weights:
     sums, share = _normalised(model)
     semiring, operators = model.semiring, sums.useful.operators
     with np.errstate(over="ignore", invalid="ignore"):
@@ -113,7 +113,7 @@ def _counts(model: MA[AnySemiring]) -> Weights:
     return counts
 
 
-def _normalised(model: MA[AnySemiring]) -> tuple[StateWeights, object]:
+def _normalised(model: ModelOver[AnySemiring]) -> tuple[StateWeights, object]:
     """The model with total one: its state weights, and a factor for its initial weights."""
     parts = parts_of(model)
     semiring = order_of(parts, "an average over words")

@@ -13,18 +13,18 @@ from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, InvalidModel
 from automata.models.fma import FMA
-from automata.models.ma import MA, K, parts_of
+from automata.models.ma import MA, parts_of
 from automata.models.operations import listed
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process, StoppingHMM
-from automata.semirings.base import AnyOrdered
+from automata.semirings.base import AnyOrdered, P
 from automata.semirings.floats import LOG
 from automata.storage.base import ArrayStorage
 
 _SAFE_RANGE = 1e-150
 
 
-def renormalise(model: MA[K]) -> PFA[K]:
+def renormalise(model: MA[P]) -> PFA[P]:
     """The `PFA` that gives each word its weight divided by the total; an FMA's is a `StoppingHMM`.
 
     Useless states are dropped. Exact where the semiring is; with symbols, valid under the
@@ -36,7 +36,7 @@ def renormalise(model: MA[K]) -> PFA[K]:
     if isinstance(model, Process):
         raise Divergent("the total weight of a process diverges: each length has total one")
     family = StoppingHMM if isinstance(model, FMA) and not is_signed(parts) else PFA
-    return cast(PFA[K], family.from_operators(*pushed(parts)[0]))
+    return family.from_operators(*pushed(parts)[0])
 
 
 def pushed(model: Parts) -> tuple[Parts, object]:

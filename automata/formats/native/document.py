@@ -27,7 +27,7 @@ from automata.formats.text import FileOptions, Files, ModelFile
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.clipped import Clipped
 from automata.models.fma import FMA
-from automata.models.ma import MA
+from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring
@@ -43,7 +43,7 @@ VERSION = 1
 MAX_FALLBACKS = 1000
 """The longest chain of fallbacks: validation makes a pass over the states for each link."""
 
-_CLASSES: dict[str, type[MA[AnySemiring]]] = {
+_CLASSES: dict[str, type[AnyModel]] = {
     kind.__name__: kind for kind in (MA, FMA, PFA, StoppingHMM, Process, HMM, Transducer)
 }
 
@@ -53,7 +53,7 @@ def recognises(file: ModelFile) -> bool:
     return file.is_json
 
 
-def write(model: MA[AnySemiring] | Clipped, path: FilePath, options: FileOptions) -> Files:
+def write(model: AnyModel | Clipped, path: FilePath, options: FileOptions) -> Files:
     """A clipped distribution is saved as its signed model, with how it is clipped."""
     if not isinstance(model, Clipped):
         return [(path, dump_json(to_document(model)))]
@@ -61,7 +61,7 @@ def write(model: MA[AnySemiring] | Clipped, path: FilePath, options: FileOptions
     return [(path, dump_json(to_document(model.model) | {"clipped": how}))]
 
 
-def read(file: ModelFile, options: FileOptions) -> MA[AnySemiring] | Clipped:
+def read(file: ModelFile, options: FileOptions) -> AnyModel | Clipped:
     """What `write` saved. Only a user's own semiring has to be given."""
     try:
         model = _from_document(file.document, options.semiring)
@@ -77,7 +77,7 @@ def read(file: ModelFile, options: FileOptions) -> MA[AnySemiring] | Clipped:
         raise FormatError("a number of thousands of digits is not valid there") from error
 
 
-def to_document(model: MA[AnySemiring]) -> Document:
+def to_document(model: AnyModel) -> Document:
     """The model as an object that `json` can write."""
     if type(model) not in _CLASSES.values():
         raise FormatError(
@@ -95,7 +95,7 @@ def to_document(model: MA[AnySemiring]) -> Document:
     }
 
 
-def _from_document(document: Document, semiring: AnySemiring | None) -> MA[AnySemiring]:
+def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel:
     if document.get("format") != FORMAT:
         raise FormatError(f'this JSON is not a saved model: it lacks "format": "{FORMAT}"')
     version = field(document, "version", int)

@@ -23,7 +23,7 @@ from automata.formats.openfst.symbol_tables import EPSILON, SymbolTable, read_ta
 from automata.formats.text import FileOptions, ModelFile, best_stored, placed, read_text
 from automata.limits import MAX_STATES, check_limit
 from automata.models.building import without_epsilon
-from automata.models.ma import MA
+from automata.models.ma import MA, AnyModel
 from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, TROPICAL
 from automata.storage.base import Arcs
@@ -43,7 +43,7 @@ class _Listing(NamedTuple):
     stop_costs: Floats
 
 
-def read(file: ModelFile, options: FileOptions) -> MA[AnySemiring]:
+def read(file: ModelFile, options: FileOptions) -> AnyModel:
     """The automaton in the file, without its epsilon arcs. States keep the order of their numbers.
 
     If `acceptor` is False, its labels are pairs (input, output), with None for epsilon on one side.

@@ -15,7 +15,7 @@ from automata.formats.foreign import numbering, real_weights
 from automata.formats.openfst.bare_labels import bare_names
 from automata.formats.openfst.symbol_tables import EPSILON, write_table
 from automata.formats.text import FileOptions, Files
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.semirings.base import AnySemiring
 from automata.storage.base import Arcs
 from automata.storage.sparse import joined
@@ -24,7 +24,7 @@ _FINAL = -2  # the symbol of a line that gives a final weight
 _DIGITS = 16  # after the point: enough for any float
 
 
-def write(model: MA[AnySemiring], path: FilePath, options: FileOptions) -> Files:
+def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
     """The text of `model`, and that of its symbol table if a file is named for one.
 
     A model over pairs is a transducer, unless `alphabet` numbers the pairs themselves.
@@ -78,7 +78,7 @@ def _spelt(cost: float, names: Container[str]) -> str:
     return text
 
 
-def _listed(model: MA[AnySemiring], *, declares: bool) -> Arcs:
+def _listed(model: AnyModel, *, declares: bool) -> Arcs:
     """Each line as an arc with its cost, in the order of the file."""
 
     def rows(*columns: Indices | Floats | float) -> Arcs:

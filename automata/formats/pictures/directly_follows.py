@@ -4,14 +4,13 @@ This sums the states out, so it suits a model with too many to draw. It is the b
 model's expected counts. Costs a pass over the stored weights for each position and each kept label.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from automata.alphabet import Label
 from automata.models.inference import Stochastic
-from automata.models.ma import MA
-from automata.semirings.base import AnySemiring
+from automata.models.ma import MA, AnyModel
 from automata.semirings.floats import NONNEGATIVE
 from automata.storage.dense import Dense
 
@@ -23,13 +22,13 @@ _NEGLIGIBLE_MASS = 1e-4
 class LabelChain(NamedTuple):
     """A chain with a state for each of `labels`, and a last one for any other labels."""
 
-    chain: MA[AnySemiring]
+    chain: AnyModel
     labels: list[Label]
     horizon: int | None
     """How many positions of a word were counted, if that is not all of them."""
 
 
-def directly_follows(model: Stochastic[AnySemiring], max_states: int) -> LabelChain:
+def directly_follows(model: Stochastic[Any], max_states: int) -> LabelChain:
     """The chance of each label, and of the end, after each of the most frequent labels."""
     _, initial, operators, final = model.over(NONNEGATIVE).parts
     stored = 1 + sum(weights.size for weights in operators.stored())
@@ -53,7 +52,7 @@ def directly_follows(model: Stochastic[AnySemiring], max_states: int) -> LabelCh
         row /= row.sum() or 1
     moves = Dense(NONNEGATIVE, table[None, 1:, : len(after)].copy())
     first, last = table[0, : len(after)].copy(), table[1:, -1].copy()
-    chain: MA[AnySemiring] = MA.from_operators([0], first, moves, last)
+    chain: AnyModel = MA.from_operators([0], first, moves, last)
     return LabelChain(
         chain, [model.alphabet[at] for at in kept.tolist()], None if ended else horizon
     )

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,10 @@ from automata.arrays import Indices, Weights
 from automata.formats.pictures.directly_follows import directly_follows
 from automata.formats.pictures.pruning import CROWDED_EDGES, Subgraph, magnitudes, prune
 from automata.models.inference import Stochastic
-from automata.models.ma import MA
+from automata.models.ma import AnyModel
 from automata.models.stochastic import Process
 from automata.models.transducer import Transducer
 from automata.names import BETWEEN_PARTS
-from automata.semirings.base import AnySemiring
 from automata.semirings.exact import RATIONAL
 from automata.storage.base import Storage
 
@@ -42,7 +41,7 @@ class Picture(NamedTuple):
     coverage: float
 
 
-def by_state(model: MA[AnySemiring], max_states: int, max_edges: int, threshold: float) -> Picture:
+def by_state(model: AnyModel, max_states: int, max_edges: int, threshold: float) -> Picture:
     """The model's own states and arcs, with a caption that says what was left out."""
     start, stop = (magnitudes(model.semiring, each) for each in (model.initial, model.final))
     runs_on = isinstance(model, Process | Transducer)
@@ -67,9 +66,7 @@ def by_state(model: MA[AnySemiring], max_states: int, max_edges: int, threshold:
     return Picture(source, min(each.coverage for each in subgraphs))
 
 
-def by_label(
-    model: Stochastic[AnySemiring], max_states: int, max_edges: int, threshold: float
-) -> Picture:
+def by_label(model: Stochastic[Any], max_states: int, max_edges: int, threshold: float) -> Picture:
     """A box for each label, and arrows with the chance that one label follows another."""
     chain, labels, horizon = directly_follows(model, max_states)
     chosen = prune(chain.operators, chain.initial, chain.final, max_states, max_edges, threshold)
@@ -82,9 +79,7 @@ def by_label(
     return Picture(_graph(model, lines, [chosen], caption), chosen.coverage)
 
 
-def _graph(
-    model: MA[AnySemiring], lines: list[str], subgraphs: list[Subgraph], caption: str
-) -> str:
+def _graph(model: AnyModel, lines: list[str], subgraphs: list[Subgraph], caption: str) -> str:
     if any(each.hidden for each in subgraphs):
         caption += " A node's '… n%' is the share of its ways out that are not drawn."
     label = _quoted([" ", repr(model).strip("<>"), *textwrap.wrap(caption, 80)])
@@ -120,7 +115,7 @@ class _DotWriter:
     """Writes the nodes and edges of one block of a model."""
 
     def __init__(
-        self, model: MA[AnySemiring], part: Storage, offset: int, threshold: float, crowded: bool
+        self, model: AnyModel, part: Storage, offset: int, threshold: float, crowded: bool
     ) -> None:
         self.model = model
         self.part = part
@@ -231,7 +226,7 @@ class _DotWriter:
 class _LabelDotWriter(_DotWriter):
     """Writes a chain whose states stand for labels."""
 
-    def __init__(self, chain: MA[AnySemiring], labels: list[Label], threshold: float) -> None:
+    def __init__(self, chain: AnyModel, labels: list[Label], threshold: float) -> None:
         super().__init__(chain, chain.operators, 0, threshold, crowded=False)
         self.texts = [*map(shown, labels), "(any other label)"]
 
@@ -245,7 +240,7 @@ class _LabelDotWriter(_DotWriter):
         return [self._weight(share, source == target)]
 
 
-def _caption(model: MA[AnySemiring], subgraphs: list[Subgraph], n_parts: int, weight: float) -> str:
+def _caption(model: AnyModel, subgraphs: list[Subgraph], n_parts: int, weight: float) -> str:
     sentences = []
     if len(subgraphs) < n_parts:
         sentences.append(

@@ -15,9 +15,8 @@ from automata.formats.pictures.dot import by_label, by_state
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.inference import Stochastic
-from automata.models.ma import MA
+from automata.models.ma import MA, AnyModel
 from automata.models.transducer import Transducer
-from automata.semirings.base import AnySemiring
 from automata.settings import check_integer, check_number
 
 _SOURCE_FORMATS = ("dot", "gv")
@@ -75,7 +74,7 @@ class Drawing:
 
 
 def draw(
-    model: MA[AnySemiring] | Distribution,
+    model: AnyModel | Distribution,
     path: FilePath | None = None,
     *,
     max_states: int = 50,
@@ -115,7 +114,7 @@ def draw(
 
 
 def _source(
-    model: MA[AnySemiring], by: str | None, max_states: int, max_arcs: int, threshold: float
+    model: AnyModel, by: str | None, max_states: int, max_arcs: int, threshold: float
 ) -> str:
     if by not in ("state", "label", None):
         raise InvalidSetting(f'by must be "state" or "label", not {by!r}')
@@ -129,7 +128,7 @@ def _source(
     return by_label(model, max_states, max_arcs, threshold).source
 
 
-def notebook_bundle(model: MA[AnySemiring]) -> dict[str, str]:
+def notebook_bundle(model: AnyModel) -> dict[str, str]:
     """What a notebook shows for `model`: its text, and its picture if that is quick to make."""
     bundle = {"text/plain": repr(model)}
     stored = model.n_states + sum(weights.size for weights in model.operators.stored())

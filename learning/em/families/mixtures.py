@@ -179,7 +179,7 @@ def memberships(model: AnyStochastic, words: Iterable[Word]) -> Floats:
     else:
         from learning.em.families.bag_kernels import joint_logs
 
-        to_logs, bags = cast(AnyOrdered, model.semiring).to_logs, cast(HMM[AnyOrdered], model)
+        to_logs, bags = cast(AnyOrdered, model.semiring).to_logs, cast(HMM[Any], model)
         logs = joint_logs(
             to_logs(model.initial), to_logs(bags.operators.emissions), encoded.words
         ).T

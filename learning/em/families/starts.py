@@ -13,9 +13,9 @@ from automata.arrays import Floats
 from automata.errors import InvalidSetting
 from automata.models.clipped import Clipped
 from automata.models.inference import Stochastic
-from automata.models.ma import MA, parts_of
+from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.transducer import Transducer
-from automata.semirings.base import AnyOrdered, AnySemiring
+from automata.semirings.base import AnyOrdered
 from automata.settings import check_choice
 from learning.data.sample import Sample
 from learning.em.families.automata import AnyStochastic, Automata, S
@@ -24,7 +24,7 @@ from learning.em.hooks import Arrays, FamilyOptions
 from learning.estimation.parameters import EMISSIONS, FINAL, INITIAL, MOVES, Parameters
 from learning.fit import Learner
 
-Init: TypeAlias = MA[AnySemiring] | Clipped | Learner[object]
+Init: TypeAlias = AnyModel | Clipped | Learner[object]
 T = TypeVar("T")
 
 _START_NOISE = 0.01  # the share of random weights in a start whose zeros are accidents
@@ -94,7 +94,7 @@ def unclipped(model: T) -> T | AnyStochastic:
     return to_pfa_approximately(model.model) if model.stops else to_process_approximately(model)
 
 
-def _learnt(init: object, sample: Sample, n_states: int | None) -> MA[AnySemiring]:
+def _learnt(init: object, sample: Sample, n_states: int | None) -> AnyModel:
     """What the learner `init` makes of `sample`. One without a size is given `n_states`."""
     learner = cast(Learner[object], init)
     if is_dataclass(learner) and any(
@@ -107,7 +107,7 @@ def _learnt(init: object, sample: Sample, n_states: int | None) -> MA[AnySemirin
     return model
 
 
-def _stochastic(model: MA[AnySemiring]) -> AnyStochastic:
+def _stochastic(model: AnyModel) -> AnyStochastic:
     """`model` itself, or renormalised, or, if it is signed, the nearest `PFA`."""
     if isinstance(model, Stochastic):
         return model
@@ -119,7 +119,7 @@ def _stochastic(model: MA[AnySemiring]) -> AnyStochastic:
         return to_pfa_approximately(model)
     from automata.algebra.totals.renormalisation import renormalise
 
-    return renormalise(cast(MA[AnyOrdered], model))
+    return renormalise(model)
 
 
 def _parameters_of(model: AnyStochastic, family: Automata[S], stop: float) -> Arrays:
@@ -151,7 +151,7 @@ def _has_zero(parameters: Arrays) -> bool:
     return any(np.count_nonzero(part) < part.size for part in parameters)
 
 
-def _unrounded(parameters: Arrays, model: MA[AnySemiring]) -> Arrays:
+def _unrounded(parameters: Arrays, model: AnyModel) -> Arrays:
     """The model's own arrays where `parameters` differ by rounding: a fixed part keeps its bits."""
     if model.operators.as_arrays() is None:
         return parameters
