@@ -15,8 +15,9 @@ from .algebra.queries.approximation import Reduction as Reduction
 from .algebra.queries.approximation import distance as distance
 from .algebra.queries.approximation import reduce as reduce
 from .algebra.queries.hankel import hankel_block as hankel_block
-from .algebra.totals.convergence import Convergence as Convergence
+from .algebra.totals.answer import Convergence as Convergence
 from .algebra.totals.convergence import convergence as convergence
+from .algebra.totals.convergence import total_weight as total_weight
 from .algebra.totals.expectations import expected_counts as expected_counts
 from .algebra.totals.expectations import expected_length as expected_length
 from .algebra.totals.expectations import length_distribution as length_distribution

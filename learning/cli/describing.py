@@ -43,7 +43,9 @@ def _facts(model: AnyModel, *, endless: bool) -> dict[str, object]:
     try:
         facts["deterministic"] = is_deterministic(model)
         if not endless:
-            facts |= vars(convergence(model))
+            answer = convergence(model)
+            for name in ("total", "converges", "spectral_radius", "condition"):
+                facts[name] = getattr(answer, name)
     except AutomataError as error:
         note(f"Some facts are left out: {error}")
     if facts["converges"]:

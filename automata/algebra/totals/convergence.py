@@ -5,13 +5,14 @@ for signed weights whatever cancels. Costs an elimination and an eigenvalue prob
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from automata.algebra.equivalence.minimisation import minimal
 from automata.algebra.signs import is_signed, without_naturals
+from automata.algebra.totals.answer import Convergence as Convergence
 from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, LimitExceeded, NearlyDivergent
@@ -26,8 +27,6 @@ from automata.semirings.maps import is_symbolic
 from automata.storage.dense import Dense
 
 if TYPE_CHECKING:
-    from sympy.logic.boolalg import Boolean
-
     from automata.semirings.symbols import Symbolic
 
 T = TypeVar("T")
@@ -37,24 +36,21 @@ _PERTURBATION = 1e-14  # a relative change of the weights, as large as an eigens
 _BELOW_ONE = float(np.nextafter(1, 0))
 
 
-@dataclass(frozen=True)
-class Convergence(Generic[T]):
-    """The answer of `convergence`. It is true when the sum is known to converge.
+def total_weight(model: ModelOver[Semiring[T]]) -> T:
+    """The sum of the weights of all words, in the model's semiring.
 
-    Attributes:
-        converges: The verdict; None if it depends on the values of symbols or floats cannot tell.
-        spectral_radius: Of the reduced matrix that decides; None if its weights are not numbers.
-        total: The sum of the weights of all words; None if it diverges or floats cannot tell.
-        condition: For symbols, when the sum converges and `total` holds.
+    For a Markov chain that is the chance of reaching the goal, and over `TROPICAL` the cost of the
+    cheapest word. With symbols it is the formula that holds where the sum converges.
+
+    Raises:
+        Divergent: There is no such sum, or floats cannot tell whether there is.
     """
-
-    converges: bool | None
-    spectral_radius: float | None
-    total: T | None
-    condition: "Boolean | None" = None
-
-    def __bool__(self) -> bool:
-        return bool(self.converges)
+    answer = convergence(model)
+    if answer.total is not None or answer.converges:
+        return cast(T, answer.total)
+    if answer.converges is None:
+        raise NearlyDivergent
+    raise Divergent("the total weight diverges: the sums over ever longer words have no limit")
 
 
 def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
@@ -71,7 +67,7 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     if isinstance(model, Process):
         return Convergence(False, 1.0, None)
     if isinstance(model, PFA) and (semiring.sums_floats or semiring.rational):
-        return Convergence(True, min(_radius(sums.lengths), _BELOW_ONE), model.semiring.one)
+        return Convergence(True, partial(_agreeing_radius, parts, True), model.semiring.one)
     with np.errstate(over="ignore", invalid="ignore"):
         signed = is_signed(parts) and is_signed(sums.useful)
         answer = _signed(sums) if signed else _by_elimination(sums)
@@ -82,8 +78,7 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     ):
         wider = "RATIONAL" if is_signed(parts) else "LOG"
         raise LimitExceeded(f"the total weight is too large for a float; use over({wider})")
-    total = None if answer.total is None else model.semiring.coerce(answer.total)
-    return Convergence(answer.converges, answer.spectral_radius, total)
+    return answer.with_total(None if answer.total is None else model.semiring.coerce(answer.total))
 
 
 def _by_elimination(sums: StateWeights) -> Convergence[object]:
@@ -94,13 +89,17 @@ def _by_elimination(sums: StateWeights) -> Convergence[object]:
         verdict, total = None if isinstance(error, NearlyDivergent) else False, None
     else:
         verdict = True
-    semiring = sums.lengths.semiring
+    semiring = sums.model.semiring
     if not (semiring.sums_floats or semiring.rational):
         return Convergence(verdict, None, total)
-    radius = _radius(sums.lengths)
-    if verdict is not None:
-        radius = min(radius, _BELOW_ONE) if verdict else max(radius, 1.0)
-    return Convergence(verdict, radius, total)
+    return Convergence(verdict, partial(_agreeing_radius, sums.model, verdict), total)
+
+
+def _agreeing_radius(model: Parts, verdict: bool | None) -> float:
+    radius = _radius(StateWeights(model).lengths)
+    if verdict is None:
+        return radius
+    return min(radius, _BELOW_ONE) if verdict else max(radius, 1.0)
 
 
 def _radius(lengths: Parts) -> float:

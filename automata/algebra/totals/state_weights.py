@@ -46,33 +46,33 @@ class StateWeights:
     def __init__(
         self, model: Parts, *, stochastic: bool = False, keep: Flags | None = None
     ) -> None:
-        self._model, self._stochastic = model, stochastic
+        self.model, self._stochastic = model, stochastic
         self._keep = _kept(model) if keep is None else keep
 
     @cached_property
     def useful(self) -> Parts:
         """The states that are kept. A back-off model that is too large to expand keeps them all."""
-        return self._model.restricted(self._keep)
+        return self.model.restricted(self._keep)
 
     @cached_property
     def lengths(self) -> Parts:
         """`useful` with its matrices summed, where they can be, and without what then cancels."""
-        if self._model.operators.implicit:
+        if self.model.operators.implicit:
             return self.useful
         lengths = self._summed.restricted(self._keep)
-        return lengths.trimmed() if may_cancel(self._model) else lengths
+        return lengths.trimmed() if may_cancel(self.model) else lengths
 
     @cached_property
     def solver(self) -> PathSolver:
         """The solver for the paths among the states that are kept."""
-        operators, final = self._model.operators, self._model.final
+        operators, final = self.model.operators, self.model.final
         summed = None if operators.implicit else self._summed.operators
         return _solver_for(operators, final, self._keep, summed, stochastic=self._stochastic)
 
     def backward(self) -> Weights:
         """For each state, the total weight of the paths from it to a stop."""
         if self._stochastic:
-            semiring = self._model.semiring
+            semiring = self.model.semiring
             return semiring.full(int(self._keep.sum()), semiring.one)
         return self._weights(transposed=False)
 
@@ -86,23 +86,23 @@ class StateWeights:
 
     def total(self) -> object:
         """The sum of the weights of all words, if no divergent part has to cancel."""
-        solver, initial = self.solver, self._model.initial[self._keep]
-        starts = np.flatnonzero(self._model.semiring.nonzero(initial))
+        solver, initial = self.solver, self.model.initial[self._keep]
+        starts = np.flatnonzero(self.model.semiring.nonzero(initial))
         terms = solver.semiring.times(solver.lift(initial[starts]), self._backward[starts])
         total = solver.semiring.sum_by(terms, np.zeros_like(starts), 1)
-        return self._model.semiring.scalar(solver.lower(total)[0])
+        return self.model.semiring.scalar(solver.lower(total)[0])
 
     @cached_property
     def _summed(self) -> Parts:
-        return by_length(self._model)
+        return by_length(self.model)
 
     @cached_property
     def _backward(self) -> Weights:
-        return self.solver.solve(self.solver.lift(self._model.final[self._keep]))
+        return self.solver.solve(self.solver.lift(self.model.final[self._keep]))
 
     @cached_property
     def _forward(self) -> Weights:
-        return self.solver.solve(self.solver.lift(self._model.initial[self._keep]), transposed=True)
+        return self.solver.solve(self.solver.lift(self.model.initial[self._keep]), transposed=True)
 
     def _weights(self, *, transposed: bool) -> Weights:
         try:

@@ -1,4 +1,5 @@
 import math
+import pickle
 from fractions import Fraction as F
 
 import numpy as np
@@ -27,6 +28,7 @@ from automata import (
     convergence,
     expected_counts,
     renormalise,
+    total_weight,
 )
 from automata.storage import backoff
 from automata.storage.sparse import Sparse
@@ -230,3 +232,29 @@ def test_a_back_off_too_large_to_expand_gives_the_same_answers(monkeypatch):
     assert convergence(model).total == pytest.approx(expected.total)
     assert renormalise(model)([1, 2]) == pytest.approx(model([1, 2]) / expected.total)
     assert expected_counts(model) == pytest.approx(counts)
+
+
+def test_the_total_weight_is_in_the_semiring_or_is_refused():
+    assert total_weight(example()) == F(3, 4)
+    assert total_weight(example().over(LOG)) == pytest.approx(math.log(0.75))
+    assert total_weight(MA.from_words(NATURAL, {"a": 2, "bb": 3})) == 5
+    assert total_weight(MA(BOOLEAN, [1], [0], {"a": [[1]]})) is False
+    assert total_weight(MA(SYMBOLIC, [1], [q], {"a": [[p]]})).equals(q / (1 - p))
+    for model in (
+        MA(RATIONAL, [1], [1], {"a": [[-1]]}),
+        MA(SYMBOLIC, [p], [1], {"a": [[2]]}),
+        MA(TROPICAL, [0], [0], {"a": [[-1]]}),
+        MA(REAL, [1, 0], [1, 0], {"a": [[0, 3], [1 / 3, 0]]}),
+        HMM(REAL, [1], [[1]], {"a": [1]}),
+    ):
+        with pytest.raises(Divergent):
+            total_weight(model)
+
+
+def test_the_radius_is_found_only_when_read(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr("automata.algebra.totals.radius.radius_of")
+        answer = pickle.loads(pickle.dumps(convergence(example())))
+        assert "spectral_radius=<not yet read>, total=Fraction(3, 4)" in repr(answer)
+    assert answer.spectral_radius == 0.5
+    assert answer == convergence(example())
