@@ -3,6 +3,7 @@ from .algebra.constructions.conversions import to_ma as to_ma
 from .algebra.constructions.conversions import to_pfa as to_pfa
 from .algebra.constructions.distribution import clip as clip
 from .algebra.constructions.distribution import distribution as distribution
+from .algebra.constructions.expressions.thompson import regex as regex
 from .algebra.constructions.mixtures import mixture as mixture
 from .algebra.equivalence.change_of_basis import basis_between as basis_between
 from .algebra.equivalence.decision import counterexample as counterexample
@@ -37,6 +38,7 @@ from .errors import AutomataError as AutomataError
 from .errors import Divergent as Divergent
 from .errors import FormatError as FormatError
 from .errors import ImpossibleWord as ImpossibleWord
+from .errors import InvalidExpression as InvalidExpression
 from .errors import InvalidModel as InvalidModel
 from .errors import InvalidSample as InvalidSample
 from .errors import InvalidSetting as InvalidSetting

@@ -88,6 +88,12 @@ class InvalidSetting(AutomataError):
     """An argument or a hyperparameter is out of its range."""
 
 
+class InvalidExpression(InvalidSetting):
+    """The text of a regular expression is malformed at `column`, which counts from one."""
+
+    column: int | None = None
+
+
 class SemiringError(AutomataError):
     """A value is not in the semiring, or the semiring lacks what an operation needs."""
 

@@ -1,0 +1,1 @@
+"""Weighted regular expressions: text to automata, and back."""
