@@ -23,6 +23,15 @@ def without_naturals(model: Parts) -> Parts:
     return model.mapped(field, lambda weights: entrywise(field.coerce, weights, field.dtype))
 
 
+def in_working_field(model: Parts) -> Parts:
+    """`without_naturals` over `working`, with no fraction made on the way."""
+    field = model.semiring.embedding_field
+    if field is None or field == model.semiring or not field.exact:
+        return model.lifted()
+    fast = field.working
+    return model.mapped(fast, lambda weights: entrywise(fast.coerce, weights, fast.dtype))
+
+
 def field_of(model: Parts, operation: str) -> AnyField:
     """The model's semiring, if linear algebra can be done in it."""
     semiring = model.semiring

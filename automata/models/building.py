@@ -46,9 +46,12 @@ def check_semiring_argument(semiring: object) -> None:
 
 
 def initial_weights(semiring: AnySemiring, initial: object) -> Weights:
-    """Check a constructor's first two arguments; `initial` sets the number of states."""
+    """Check a constructor's first two arguments; `initial` sets the number of states.
+
+    As everywhere in this module, the weights that result are those of the semiring's `working`.
+    """
     check_semiring_argument(semiring)
-    weights = semiring.array(initial, (None,), "initial")
+    weights = semiring.working.array(initial, (None,), "initial")
     check_limit(len(weights), MAX_STATES, "states")
     return weights
 
@@ -65,7 +68,7 @@ def from_matrices(
 ) -> Parts:
     """See `MA`. The storage is sparse if any matrix is."""
     start = initial_weights(semiring, initial)
-    size, alphabet = len(start), labels_of(matrices, "matrices")
+    semiring, size, alphabet = semiring.working, len(start), labels_of(matrices, "matrices")
     named = [(matrix, f"the matrix of {label!r}") for label, matrix in matrices.items()]
     operators: Storage
     if any(isinstance(matrix, SciPySparse) for matrix in matrices.values()):
@@ -102,7 +105,7 @@ def from_arcs(
 ) -> Parts:
     """See `MA.from_arcs`."""
     check_semiring_argument(semiring)
-    listed = list(arcs)
+    semiring, listed = semiring.working, list(arcs)
     for index, arc in enumerate(listed):
         if not (isinstance(arc, tuple | list) and len(arc) == 4 and _hashable(tuple(arc[:3]))):
             raise InvalidModel(f"arc {index} is {arc!r}, not (source, label, target, weight)")
@@ -177,6 +180,7 @@ def from_words(
     check_semiring_argument(semiring)
     if not isinstance(table, Mapping):
         raise InvalidModel(f"the table must map words to weights; it is a {type(table).__name__}")
+    semiring = semiring.working
     weights = semiring.array(list(table.values()), (None,), "the table")
     letters = Alphabet.sorted(scan(list(table))[0]) if alphabet is None else Alphabet(alphabet)
     words = encode_complete(list(table), letters)

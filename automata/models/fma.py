@@ -35,19 +35,19 @@ class FMA(MA[K]):
         final: object,
     ) -> None:
         start = initial_weights(semiring, initial)
-        size = len(start)
+        size, working = len(start), semiring.working
         alphabet = labels_of(emissions, "emissions")
         check_cells((len(alphabet) + size, size), "the emissions and transitions")
-        moves = semiring.array(transition, (size, size), "transition")
-        stacked = semiring.zeros((len(alphabet), size))
+        moves = working.array(transition, (size, size), "transition")
+        stacked = working.zeros((len(alphabet), size))
         for symbol, (label, row) in enumerate(emissions.items()):
-            stacked[symbol] = semiring.array(row, (size,), f"the emission vector of {label!r}")
-        stop = semiring.array(final, (size,), "final")
-        parts = Parts(alphabet, start, Factored(semiring, stacked, moves), stop)
+            stacked[symbol] = working.array(row, (size,), f"the emission vector of {label!r}")
+        stop = working.array(final, (size,), "final")
+        parts = Parts(alphabet, start, Factored(working, stacked, moves), stop)
         self._assemble(*self._correct_rounding(parts, initial, [emissions, final], transition))
 
     def _validate(self) -> None:
-        if not self.operators.factored:
+        if not self._given.operators.factored:
             raise InvalidModel(f"{type(self).__name__} needs factored matrices; see to_fma")
         super()._validate()
 

@@ -45,9 +45,7 @@ class Stochastic(MA[P], Distribution):
         """The engine's view of this model."""
         from automata.engine.backends.choice import backend_for
 
-        return backend_for(
-            cast(AnyOrdered, self.semiring), self.initial, self.operators, self.final
-        )
+        return backend_for(cast(AnyOrdered, self.working.semiring), *self.working[1:])
 
     def viterbi(
         self, words: Iterable[Word], *, unknown: OnUnknown = "raise"
@@ -105,7 +103,7 @@ class Stochastic(MA[P], Distribution):
         random: np.random.Generator,
     ) -> list[list[int]]:
         """Backward sampling: draw the states that led through `prefix` to each of `ends`."""
-        semiring = self.semiring
+        semiring = self.working.semiring
         paths = np.empty((len(prefix) + 1, len(ends)), np.int64)
         paths[-1] = ends
         for place in reversed(range(len(prefix))):

@@ -1,6 +1,7 @@
 """The multiplicity automaton: a word weighs initial, times its symbols' matrices, times final."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, Generic, NoReturn, Protocol, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -56,10 +57,7 @@ class MA(Generic[K]):
     """
 
     alphabet: Alphabet
-    initial: Weights
-    final: Weights
-    operators: Storage
-    _weigher: Weigher
+    _given: Parts
 
     __array_ufunc__ = None  # so that a NumPy scalar leaves `scalar * model` to the model
 
@@ -73,7 +71,10 @@ class MA(Generic[K]):
     def from_operators(
         cls, alphabet: Iterable[Label], initial: Weights, operators: Storage, final: Weights
     ) -> Self:
-        """Build a model on matrices in any storage. It takes ownership of the arrays."""
+        """Build a model on matrices in any storage. It takes ownership of the arrays.
+
+        They may be over a semiring or over its `working`; the model's is the `public` one.
+        """
         model = cls.__new__(cls)
         model._assemble(Alphabet(alphabet), initial, operators, final)
         return model
@@ -122,13 +123,10 @@ class MA(Generic[K]):
                 raise InvalidModel(f"{name} has shape {vector.shape}, not ({operators.n_states},)")
         for weights in (initial, final, *operators.stored()):
             operators.semiring.check(weights)
-        vars(self).update(
-            alphabet=alphabet,
-            initial=frozen(initial),
-            final=frozen(final),
-            operators=operators,
-            _weigher=Weigher(initial, operators, final),
-        )
+        given = Parts(alphabet, frozen(initial), operators, frozen(final))
+        vars(self).update(alphabet=alphabet, _given=given)
+        if given.semiring.public is given.semiring:
+            vars(self).update(initial=initial, operators=operators, final=final)
         self._validate()
 
     @classmethod
@@ -144,12 +142,36 @@ class MA(Generic[K]):
     @property
     def semiring(self) -> K:
         """Where the weights come from."""
-        return cast(K, self.operators.semiring)
+        return cast(K, self._given.semiring.public)
 
     @property
     def n_states(self) -> int:
         """The number of states."""
-        return self.operators.n_states
+        return self._given.operators.n_states
+
+    @cached_property
+    def initial(self) -> Weights:
+        """The weight of starting in each state."""
+        return frozen(self.semiring.lower(self._given.initial))
+
+    @cached_property
+    def final(self) -> Weights:
+        """The weight of stopping in each state."""
+        return frozen(self.semiring.lower(self._given.final))
+
+    @cached_property
+    def operators(self) -> Storage:
+        """The matrices, as they are stored."""
+        return self._given.operators.mapped(self.semiring, self.semiring.lower)
+
+    @cached_property
+    def working(self) -> Parts:
+        """`parts` over the semiring's `working`: for fractions and symbols, in FLINT's types."""
+        return self._given.lifted()
+
+    @cached_property
+    def _weigher(self) -> Weigher:
+        return Weigher(*self.working[1:])
 
     @property
     def parts(self) -> Parts:
@@ -171,13 +193,13 @@ class MA(Generic[K]):
     def __add__(self, other: "MA[K]") -> "MA[K]":
         if not isinstance(other, MA):
             return NotImplemented
-        return MA.from_operators(*direct_sum(aligned(self.parts, other.parts)))
+        return MA.from_operators(*direct_sum(aligned(self.working, other.working)))
 
     def __neg__(self) -> "MA[K]":
-        semiring: AnySemiring = self.semiring
+        parts, semiring = self.working, self.working.semiring
         if not isinstance(semiring, Field):
             raise SemiringError(f"{semiring} has no subtraction; move to a field with over()")
-        return MA.from_operators(*self.parts._replace(initial=semiring.negate(self.initial)))
+        return MA.from_operators(*parts._replace(initial=semiring.negate(parts.initial)))
 
     def __sub__(self, other: "MA[K]") -> "MA[K]":
         return self + -other if isinstance(other, MA) else NotImplemented
@@ -185,28 +207,29 @@ class MA(Generic[K]):
     @quietly
     def __mul__(self, other: object) -> "MA[K]":
         if isinstance(other, MA):
-            return MA.from_operators(*products.cauchy(self.parts, other.parts))
-        final = self.semiring.times(self.final, self.semiring.array([other], (1,), "the factor"))
-        return MA.from_operators(*self.parts._replace(final=final))
+            return MA.from_operators(*products.cauchy(self.working, other.working))
+        parts, semiring = self.working, self.working.semiring
+        final = semiring.times(parts.final, semiring.array([other], (1,), "the factor"))
+        return MA.from_operators(*parts._replace(final=final))
 
     @quietly
     def __rmul__(self, other: object) -> "MA[K]":
-        (factor,) = self.semiring.array([other], (1,), "the factor")
-        return MA.from_operators(*self.parts.times(factor))
+        (factor,) = self.working.semiring.array([other], (1,), "the factor")
+        return MA.from_operators(*self.working.times(factor))
 
     @quietly
     def hadamard(self, other: "MA[K]") -> "MA[K]":
         """The model that multiplies each word's two weights, on all pairs of states."""
-        return MA.from_operators(*products.hadamard(self.parts, parts_of(other)))
+        return MA.from_operators(*products.hadamard(self.working, working_parts(other)))
 
     @quietly
     def star(self) -> "MA[K]":
         """The sum of all Cauchy powers. Raises `Divergent` if the empty word's powers have none."""
-        return MA.from_operators(*products.star(self.parts))
+        return MA.from_operators(*products.star(self.working))
 
     def reverse(self) -> "MA[K]":
         """The model that gives each word the weight of its mirror image."""
-        return MA.from_operators(*operations.reverse(self.parts))
+        return MA.from_operators(*operations.reverse(self.working))
 
     def trim(self) -> Self:
         """This model without the states that lie on no path from an initial to a final state.
@@ -214,8 +237,8 @@ class MA(Generic[K]):
         A back-off model too large to expand also keeps the states that useful ones fall back to,
         and what those lead to.
         """
-        trimmed = self.parts.trimmed()
-        return self if trimmed.operators is self.operators else self.from_operators(*trimmed)
+        trimmed = self.working.trimmed()
+        return self if len(trimmed.initial) == self.n_states else self.from_operators(*trimmed)
 
     @quietly
     def change_basis(self, basis: object) -> "MA[K]":
@@ -223,7 +246,7 @@ class MA(Generic[K]):
 
         Outside a field the basis R must be a scaled permutation, as no other has an inverse.
         """
-        return MA.from_operators(*operations.change_basis(self.parts, basis))
+        return MA.from_operators(*operations.change_basis(self.working, basis))
 
     def over(
         self,
@@ -247,7 +270,7 @@ class MA(Generic[K]):
         if not isinstance(at, Mapping | None):
             raise InvalidSetting(f"at must map symbols to values; it is a {type(at).__name__}")
         values = None if at is None else dict[object, object](at.items())
-        parts = operations.over(self.parts, semiring, max_denominator, values)
+        parts = operations.over(self.working, semiring, max_denominator, values)
         try:
             return cast("MA[K2]", self.from_operators(*parts))
         except (InvalidModel, SemiringError):
@@ -262,14 +285,16 @@ class MA(Generic[K]):
         by its best path.
         """
         building.check_semiring_argument(semiring)
+        parts = operations.listed(model_of(self)._given)
+        source, target = parts.semiring, semiring.working
 
         def mapped(weights: Weights) -> Weights:
-            results, used = semiring.zeros(weights.shape), self.semiring.nonzero(weights)
-            values = entrywise(function, weights[used])
-            results[used] = semiring.array(values.tolist(), (None,), "the function's result")
+            results, used = target.zeros(weights.shape), source.nonzero(weights)
+            values = entrywise(function, source.to_public(weights[used]))
+            results[used] = target.array(values.tolist(), (None,), "the function's result")
             return results
 
-        return MA.from_operators(*operations.listed(self.parts).mapped(semiring, mapped))
+        return MA.from_operators(*parts.mapped(target, mapped))
 
     @classmethod
     def _general(cls) -> "type[AnyModel]":
@@ -309,3 +334,8 @@ def model_of(model: ModelOver[AnySemiring]) -> AnyModel:
 def parts_of(model: ModelOver[AnySemiring]) -> Parts:
     """The parts of what a caller passed as a model, if it is one."""
     return model_of(model).parts
+
+
+def working_parts(model: ModelOver[AnySemiring]) -> Parts:
+    """`parts_of` over the semiring's `working`, which is where exact algorithms should run."""
+    return model_of(model).working

@@ -65,7 +65,7 @@ def over(
             raise InvalidSetting(f"max_denominator is for RATIONAL, not for {target}")
         check_integer("max_denominator", max_denominator, minimum=1)
         max_denominator = int(max_denominator)
-    elif source == target and at is None:
+    elif source.public == target and at is None:
         return model
     if not keeps_sums(source, target) and not is_deterministic(model):
         raise SemiringError(
@@ -74,11 +74,12 @@ def over(
         )
 
     def function(weights: Weights) -> Weights:
-        if at is not None:
-            weights = source.substitute(weights, at, target)
-        return convert(weights, source, target, max_denominator)
+        if at is None:
+            return convert(weights, source, target.working, max_denominator)
+        weights = source.substitute(weights, at, target)
+        return convert(weights, source.public, target.working, max_denominator)
 
-    return model.mapped(target, function)
+    return model.mapped(target.working, function)
 
 
 def listed(model: Parts) -> Parts:

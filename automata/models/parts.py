@@ -60,6 +60,13 @@ class Parts(NamedTuple):
         operators = self.operators.mapped(semiring, function)
         return Parts(self.alphabet, function(self.initial), operators, function(self.final))
 
+    def lifted(self) -> "Parts":
+        """The same automaton over its semiring's `working`."""
+        semiring = self.semiring
+        return (
+            self if semiring.working is semiring else self.mapped(semiring.working, semiring.lift)
+        )
+
     def times(self, weight: object) -> "Parts":
         """The series with `weight` in front of each word's."""
         factor = self.semiring.full((), weight)

@@ -46,7 +46,8 @@ def star(model: Parts) -> Parts:
     try:
         pause = semiring.full((), semiring.star(empty))
     except Divergent as error:
-        raise Divergent(f"the star diverges, as the empty word weighs {empty}: {error}") from error
+        shown = semiring.public_value(empty)
+        raise Divergent(f"the star diverges, as the empty word weighs {shown}: {error}") from error
     # A path goes to one new state where a factor ends, and only that state stops.
     one, zero = semiring.full(1, semiring.one), semiring.zeros(1)
     final = np.concatenate([semiring.zeros(hub), one])

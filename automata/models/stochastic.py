@@ -1,6 +1,7 @@
 """The four stochastic classes, and the conditions that make each a distribution."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from automata.models.ma import MA, AnyModel, L, initial_weights
 from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, P
 from automata.semirings.maps import is_symbolic
 from automata.storage.base import Storage
+from automata.storage.factored import Factored
 
 TOLERANCE = 1e-7
 """How far from one a sum of floating-point probabilities may be."""
@@ -31,15 +33,15 @@ class PFA(Stochastic[P]):
 
     def _validate(self) -> None:
         super()._validate()
-        semiring = _check_start(self)
-        totals = _row_sums(self.operators, self.final)
+        semiring, (_, initial, operators, final) = _check_start(self), self.working
+        totals = _row_sums(operators, final)
         _check_ones(semiring, totals, "the arcs and final weight of state {}")
-        stops = semiring.nonzero(self.final)
+        stops = semiring.nonzero(final)
         if not stops.all():
-            sources, targets = self.operators.links()
+            sources, targets = operators.links()
             trapped = ~reachable(stops, targets, sources)
             if trapped.any():
-                trapped &= reachable(semiring.nonzero(self.initial), sources, targets)
+                trapped &= reachable(semiring.nonzero(initial), sources, targets)
             for state in np.flatnonzero(trapped)[:1]:
                 raise CannotStop(
                     f"state {state} can be reached but can never stop, so the words' "
@@ -65,11 +67,11 @@ class Process(Stochastic[P]):
     def _validate(self) -> None:
         super()._validate()
         semiring = _check_start(self)
-        _check_ones(semiring, self.final, "the final weights of state {} of a process")
+        _check_ones(semiring, self.working.final, "the final weights of state {} of a process")
         self._check_rows(semiring)
 
     def _check_rows(self, semiring: AnyOrdered) -> None:
-        totals = _row_sums(self.operators, semiring.zeros(self.n_states))
+        totals = _row_sums(self.working.operators, semiring.zeros(self.n_states))
         _check_ones(semiring, totals, "the arcs of state {}")
 
 
@@ -85,9 +87,10 @@ class HMM(FMA[P], Process[P]):
         FMA.__init__(self, semiring, initial, transition, emissions, final)
 
     def _check_rows(self, semiring: AnyOrdered) -> None:
-        emitted = semiring.sum(self.operators.emissions, axis=0)
+        factors = cast(Factored, self.working.operators)
+        emitted, moved = semiring.sum(factors.emissions, 0), semiring.sum(factors.transition, 1)
         _check_ones(semiring, emitted, "the emissions of state {}")
-        _check_ones(semiring, semiring.sum(self.transition, axis=1), "the transitions of state {}")
+        _check_ones(semiring, moved, "the transitions of state {}")
 
 
 def unit_final_weights(semiring: AnySemiring, initial: object) -> Weights:
@@ -98,24 +101,26 @@ def unit_final_weights(semiring: AnySemiring, initial: object) -> Weights:
 
 def _check_start(model: AnyModel) -> AnyOrdered:
     """Check what all four classes need: an order, no negative weight, and a start distribution."""
-    semiring = model.semiring
+    semiring, (_, initial, operators, final) = model.working.semiring, model.working
     if not isinstance(semiring, Ordered):
         raise SemiringError(
             f"a {type(model).__name__} needs a semiring with division and an order, "
             f"which {semiring} lacks"
         )
-    for name, vector in (("initial", model.initial), ("final", model.final)):
+    for name, vector in (("initial", initial), ("final", final)):
         for state in np.flatnonzero(semiring.negative(vector))[:1]:
-            raise InvalidModel(f"the {name} weight of state {state} is negative: {vector[state]}")
-    if model.operators.has_negative():
-        arcs = model.operators.arcs()
+            shown = semiring.public_value(vector[state])
+            raise InvalidModel(f"the {name} weight of state {state} is negative: {shown}")
+    if operators.has_negative():
+        arcs = operators.arcs()
         for arc in np.flatnonzero(semiring.negative(arcs.weights))[:1]:
             raise InvalidModel(
                 f"the arc from state {arcs.sources[arc]} to state {arcs.targets[arc]} on "
-                f"{model.alphabet[arcs.symbols[arc]]!r} is negative: {arcs.weights[arc]}"
+                f"{model.alphabet[arcs.symbols[arc]]!r} is negative: "
+                f"{semiring.public_value(arcs.weights[arc])}"
             )
         raise InvalidModel("a factor of the matrices holds a negative weight")
-    _check_ones(semiring, semiring.sum(model.initial[None, :], axis=1), "the initial weights")
+    _check_ones(semiring, semiring.sum(initial[None, :], axis=1), "the initial weights")
     return semiring
 
 
@@ -138,5 +143,5 @@ def _check_ones(semiring: AnyOrdered, totals: Weights, what: str) -> None:
         wrong = ~(np.abs(totals - 1) <= TOLERANCE)
     for state in np.flatnonzero(wrong)[:1]:
         long = is_symbolic(semiring) and sum(map(len, semiring.terms(totals[state]))) > _SHOWN_TERMS
-        total = "a long formula" if long else totals[state]
+        total = "a long formula" if long else semiring.public_value(totals[state])
         raise InvalidModel(f"{what.format(state)} sum to {total}, not 1")

@@ -43,11 +43,10 @@ class Transducer(MA[P]):
         if self.inputs and is_masked(self.alphabet).any():
             raise InvalidModel("MISSING marks an output that was not seen, so it has no matrix")
         for given, symbols in self._by_input.items():
-            own = self.operators.relabelled(symbols)
+            _, initial, operators, final = self.working
+            labels = [self.alphabet[each] for each in symbols]
             try:
-                Process.from_operators(
-                    [self.alphabet[each] for each in symbols], self.initial, own, self.final
-                )
+                Process.from_operators(labels, initial, operators.relabelled(symbols), final)
             except InvalidModel as error:
                 raise InvalidModel(f"for the input {given!r}, {error}") from error
 

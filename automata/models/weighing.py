@@ -34,7 +34,7 @@ class Weigher:
         """The weight of each word; zero for one that holds an unknown label."""
         words, semiring = encoded.words, self.operators.semiring
         if not self.operators.n_states:
-            return semiring.zeros(len(words))
+            return semiring.public.zeros(len(words))
         compiled = self._compiled
         if compiled and len(words.offsets) == 2 and not len(encoded.unknown):
             weight = compiled.weight(words)
@@ -50,7 +50,7 @@ class Weigher:
                 WordIndex(int(inside.argmin())),
                 f" overflows in {semiring}; use over(LOG) or over(RATIONAL)",
             )
-        return weights
+        return semiring.to_public(weights)
 
     def step(self, rows: Weights, symbol: int) -> Weights:
         """The matrix `rows` times that of `symbol`, which may be a gap."""

@@ -61,6 +61,33 @@ class Semiring(ABC, Generic[T]):
         return None
 
     @property
+    def working(self) -> "AnySemiring":
+        """The same semiring on the values that algorithms compute with; see `lift` and `lower`."""
+        return self
+
+    @property
+    def public(self) -> "AnySemiring":
+        """The semiring that users see: the one whose `working` this is, or else itself."""
+        return self
+
+    def lift(self, weights: Weights) -> Weights:
+        """From this semiring to `working`."""
+        return weights
+
+    def lower(self, weights: Weights) -> Weights:
+        """From `working` to this semiring."""
+        return weights
+
+    def to_public(self, weights: Weights) -> Weights:
+        """From this semiring to `public`."""
+        return weights if self.public is self else self.public.lower(weights)
+
+    def public_value(self, entry: object) -> object:
+        """One weight of this semiring as a plain value of `public`, for a result or a message."""
+        value = self.scalar(entry)
+        return value if self.public is self else self.to_public(self.full(1, value))[0]
+
+    @property
     def numeric(self) -> bool:
         """Whether weights stand for real numbers; see `weight_scale`."""
         return self.weight_scale is not None
@@ -88,7 +115,7 @@ class Semiring(ABC, Generic[T]):
 
     @property
     def rational(self) -> bool:
-        """Whether weights are integers or `Fraction`s under the usual + and *."""
+        """Whether weights are integers or fractions under the usual + and *."""
         return (
             self.weight_scale == "linear" and self.exact and not (self.selective or self.symbolic)
         )
@@ -310,7 +337,8 @@ class Semiring(ABC, Generic[T]):
 
     def __getstate__(self) -> dict[str, object]:
         # Generated ufuncs cannot be pickled; they are made again on demand.
-        return {key: value for key, value in vars(self).items() if key not in ("plus", "times")}
+        remade = ("plus", "times", "working")
+        return {key: value for key, value in vars(self).items() if key not in remade}
 
 
 class NativeOperators(Semiring[T]):
@@ -342,6 +370,10 @@ class Field(Semifield[T]):
 
     @property
     def embedding_field(self) -> "AnyField":
+        return self
+
+    @property
+    def working(self) -> "AnyField":
         return self
 
     @cached_property
@@ -385,19 +417,6 @@ class Field(Semifield[T]):
         kind = kind if is_rounded(self.coerce(self.one)) else float
         return entrywise(lambda value: self.coerce(kind(value)), numbers.real, self.dtype)
 
-    @property
-    def working(self) -> "AnyField":
-        """The same field on values that are faster to compute with; see `lift` and `lower`."""
-        return self
-
-    def lift(self, weights: Weights) -> Weights:
-        """From this field to `working`."""
-        return weights
-
-    def lower(self, weights: Weights) -> Weights:
-        """From `working` to this field."""
-        return weights
-
 
 class Ordered(Semifield[T]):
     """Weights that stand for real numbers, so that they can be probabilities."""
@@ -426,6 +445,15 @@ def entrywise(function: Callable[[Any], object], weights: Weights, dtype: type =
     entries = map(function, weights.ravel().tolist())
     results: Weights = np.fromiter(entries, dtype, weights.size)
     return results.reshape(weights.shape)
+
+
+def once_each(function: Callable[[Any], object], weights: Weights, dtype: type = object) -> Weights:
+    """`entrywise` for a slow function: entries that are one object share one call."""
+    entries = weights.ravel().tolist()
+    keys = list(map(id, entries))
+    results = {key: function(entry) for key, entry in dict(zip(keys, entries, strict=True)).items()}
+    shared: Weights = np.fromiter(map(results.__getitem__, keys), dtype, weights.size)
+    return shared.reshape(weights.shape)
 
 
 def _nested(values: object, shape: tuple[int | None, ...], what: str) -> Weights:

@@ -2,14 +2,22 @@
 
 import math
 import numbers
-from contextlib import suppress
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from automata.arrays import Flags, Floats, Weights
-from automata.errors import Divergent, InvalidSetting, SemiringError
-from automata.semirings.base import AnyField, Field, NativeOperators, Ordered, Semiring, entrywise
+from automata.errors import Divergent, SemiringError
+from automata.semirings.base import (
+    AnyField,
+    Field,
+    NativeOperators,
+    Ordered,
+    Semiring,
+    entrywise,
+    once_each,
+)
 
 _FLINT_PRODUCTS = 512  # from so many products, converting matrices to FLINT's pays
 
@@ -51,26 +59,13 @@ class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
         return super().matmul(left, right)
 
     def star_times(self, matrix: Weights, right: Weights) -> Weights:
-        from automata.semirings.flint_fields import is_stable
+        return self.lower(self.working.star_times(self.lift(matrix), self.lift(right)))
 
-        system = self.identity(len(matrix)) - matrix
-        if self.negative(matrix).any():
-            if is_stable(self.lift(matrix)):
-                return self.solve(system, right)
-        else:
-            # A non-negative A has radius below one exactly when x = A x + 1 has a positive root.
-            with suppress(InvalidSetting):
-                ones = self.full((len(matrix), 1), self.one)
-                solution = self.solve(system, np.hstack([ones, right]))
-                if (solution[:, 0] > 0).all():
-                    return solution[:, 1:]
-        raise Divergent("the sum of the powers of a matrix diverges: its radius is one or more")
-
-    @property
+    @cached_property
     def working(self) -> AnyField:
-        from automata.semirings.flint_fields import FLINT_RATIONALS
+        from automata.semirings.flint_fields import FlintRationals
 
-        return FLINT_RATIONALS
+        return FlintRationals(self)
 
     def lift(self, weights: Weights) -> Weights:
         from flint import fmpq
@@ -78,7 +73,7 @@ class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
         return entrywise(lambda value: fmpq(*value.as_integer_ratio()), weights)
 
     def lower(self, weights: Weights) -> Weights:
-        return entrywise(lambda value: Fraction(int(value.p), int(value.q)), weights)
+        return once_each(lambda value: Fraction(int(value.p), int(value.q)), weights)
 
     def to_fractions(self, weights: Weights) -> Weights:
         return weights

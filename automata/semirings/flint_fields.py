@@ -7,13 +7,15 @@ that are independent there are independent; rows that are dependent there only p
 import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 
-from automata.arrays import Flags, Indices, Weights
-from automata.semirings.base import Field, NativeOperators, entrywise
+from automata.arrays import Flags, Floats, Indices, Weights
+from automata.errors import Divergent, InvalidSetting, SemiringError
+from automata.semirings.base import AnyField, Field, NativeOperators, Ordered, entrywise
 
 T = TypeVar("T")
 
@@ -22,7 +24,31 @@ _EXACT_TERMS = 1 << 13  # so many products of residues have an exact sum in a fl
 
 
 class FlintField(NativeOperators[T], Field[T]):
-    """A field whose values implement Python's operators, and have images modulo a prime."""
+    """The `working` form of a field. Its values have Python's operators, and images modulo primes.
+
+    It has the name and properties of its `public` field, so any algorithm runs on either.
+    """
+
+    weight_scale = "linear"
+
+    def __init__(self, public: AnyField) -> None:
+        self._public, self.name = public, repr(public)
+
+    @property
+    def public(self) -> AnyField:
+        return self._public
+
+    def to_fractions(self, weights: Weights) -> Weights:
+        return self.public.to_fractions(self.to_public(weights))
+
+    def to_floats(self, weights: Weights) -> Floats:
+        return self.public.to_floats(self.to_public(weights))
+
+    def to_logs(self, weights: Weights) -> Floats:
+        return self.public.to_logs(self.to_public(weights))
+
+    def log_moduli(self, weights: Weights) -> Floats:
+        return self.public.log_moduli(self.to_public(weights))
 
     def opposite(self, value: T) -> T:
         """`negate`, for one value."""
@@ -51,6 +77,15 @@ class FlintField(NativeOperators[T], Field[T]):
     @abstractmethod
     def _terms(self, weights: Weights, prime: int) -> tuple[Indices, Indices]:
         """The numerators and denominators of a vector, modulo `prime`."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FlintField) and other.public == self.public
+
+    def __hash__(self) -> int:
+        return hash(self.public)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, (self.public, "working")
 
 
 class Modular(Field[int]):
@@ -97,11 +132,48 @@ def prime_fields() -> Iterator[Modular]:
     return (Modular(n) for n in range(_PRIME_BOUND - 1, 2, -2) if fmpz(n).is_prime())
 
 
-class FlintRationals(FlintField[fmpq]):
+class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
     """The rationals, as `flint.fmpq`."""
 
     zero = fmpq(0)
     one = fmpq(1)
+
+    def coerce(self, value: object) -> fmpq:
+        return value if type(value) is fmpq else fmpq(*self.public.coerce(value).as_integer_ratio())
+
+    def negative(self, weights: Weights) -> Flags:
+        return np.asarray(weights < self.zeros(()), np.bool_)
+
+    def to_floats(self, weights: Weights) -> Floats:
+        try:  # FLINT's own conversion truncates
+            return entrywise(lambda value: int(value.p) / int(value.q), weights, np.float64)
+        except OverflowError as error:
+            raise SemiringError("a weight is too large for a float; LOG can hold it") from error
+
+    def star(self, value: fmpq) -> fmpq:
+        if abs(value) >= 1:
+            raise Divergent(f"the sum of the powers of {value} diverges")
+        return 1 / (1 - value)
+
+    def star_times(self, matrix: Weights, right: Weights) -> Weights:
+        system = self.identity(len(matrix)) - matrix
+        if self.negative(matrix).any():
+            if is_stable(matrix):
+                return self.solve(system, right)
+        else:
+            # A non-negative A has radius below one exactly when x = A x + 1 has a positive root.
+            with suppress(InvalidSetting):
+                ones = self.full((len(matrix), 1), self.one)
+                solution = self.solve(system, np.hstack([ones, right]))
+                if (solution[:, 0] > 0).all():
+                    return solution[:, 1:]
+        raise Divergent("the sum of the powers of a matrix diverges: its radius is one or more")
+
+    def solve(self, matrix: Weights, right: Weights) -> Weights:
+        try:
+            return entries_of(matrix_of(matrix).solve(matrix_of(right)))
+        except ZeroDivisionError as error:
+            raise InvalidSetting("the matrix is singular") from error
 
     def matmul(self, left: Weights, right: Weights) -> Weights:
         return entries_of(matrix_of(left) * matrix_of(right))
@@ -125,9 +197,6 @@ class FlintRationals(FlintField[fmpq]):
             entrywise(lambda value: int(value.p % prime), weights, np.int64),
             entrywise(lambda value: int(value.q % prime), weights, np.int64),
         )
-
-
-FLINT_RATIONALS = FlintRationals()
 
 
 def matrix_of(weights: Weights) -> fmpq_mat:

@@ -39,10 +39,10 @@ def convert(
     """The weights of `target` that stand for the same numbers; `BOOLEAN` keeps the support."""
     if source.symbolic:
         if target.symbolic:
-            return target.coerced(weights)
+            return target.coerced(source.to_public(weights))
         source.to_fractions(weights)  # refuses a weight that still holds a symbol
     if not target.signed:
-        for value in weights[source.negative(weights)][:1]:
+        for value in source.to_public(weights[source.negative(weights)][:1]):
             raise SemiringError(f"the weight {value} is negative, so it is not in {target}")
     if target.boolean:
         return source.nonzero(weights)
@@ -63,5 +63,6 @@ def floats_in_range(weights: Weights, semiring: AnySemiring) -> Floats:
     with np.errstate(over="ignore"):
         floats = semiring.to_floats(weights)
     for value in weights[np.isinf(floats) | ((floats == 0) & semiring.nonzero(weights))][:1]:
-        raise SemiringError(f"the weight {value} of {semiring} is out of the range of a float")
+        shown = semiring.public_value(value)
+        raise SemiringError(f"the weight {shown} of {semiring} is out of the range of a float")
     return floats

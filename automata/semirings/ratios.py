@@ -15,7 +15,7 @@ from flint import fmpz_mpoly, fmpz_mpoly_ctx
 
 from automata.arrays import Indices, Weights
 from automata.errors import LimitExceeded
-from automata.semirings.base import entrywise
+from automata.semirings.base import AnyField, entrywise
 from automata.semirings.flint_fields import FlintField
 
 MAX_WORKING_TERMS = 1_000_000
@@ -50,20 +50,27 @@ class Ratio:
         return reduced
 
     def __neg__(self) -> "Ratio":
-        return Ratio(-self.numerator, self.denominator)
+        return _as_it_is(-self.numerator, self.denominator)
 
     def __sub__(self, other: "Ratio") -> "Ratio":
         return self + -other
 
     def __mul__(self, other: "Ratio") -> "Ratio":
-        return Ratio(
-            _product(self.numerator, other.numerator), _product(self.denominator, other.denominator)
-        )
+        # Each is in lowest terms, so only a numerator and the other's denominator can cancel.
+        first, fourth = _cancelled(self.numerator, other.denominator)
+        third, second = _cancelled(other.numerator, self.denominator)
+        return _as_it_is(_product(first, third), _product(second, fourth))
 
     def __truediv__(self, other: "Ratio") -> "Ratio":
-        return Ratio(
-            _product(self.numerator, other.denominator), _product(self.denominator, other.numerator)
-        )
+        return self * other.inverse()
+
+    def inverse(self) -> "Ratio":
+        """One over this."""
+        if not self:
+            raise ZeroDivisionError("a denominator is zero")
+        if self.numerator.leading_coefficient() < 0:
+            return _as_it_is(-self.denominator, -self.numerator)
+        return _as_it_is(self.denominator, self.numerator)
 
     def __pow__(self, exponent: int) -> "Ratio":
         parts = _power(self.numerator, abs(exponent)), _power(self.denominator, abs(exponent))
@@ -72,12 +79,35 @@ class Ratio:
     def __bool__(self) -> bool:
         return not self.numerator.is_zero()
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Ratio):
+            return NotImplemented
+        return bool(self.numerator == other.numerator and self.denominator == other.denominator)
+
+    def __hash__(self) -> int:
+        return hash((*self.numerator.coeffs(), *self.denominator.coeffs()))
+
+
+def _as_it_is(numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> Ratio:
+    """The ratio of polynomials that are in its normal form already."""
+    ratio = Ratio.__new__(Ratio)
+    ratio.numerator, ratio.denominator = numerator, denominator
+    return ratio
+
+
+def _cancelled(numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> tuple[fmpz_mpoly, fmpz_mpoly]:
+    if denominator.is_one() or (common := numerator.gcd(denominator)).is_one():
+        return numerator, denominator
+    return numerator / common, denominator / common
+
 
 class RationalFunctions(FlintField[Ratio]):
     """Quotients of polynomials in `n_symbols` unknowns."""
 
-    def __init__(self, n_symbols: int) -> None:
-        self.name = f"rational functions of {n_symbols} symbols"
+    symbolic = True
+
+    def __init__(self, public: AnyField, n_symbols: int) -> None:
+        super().__init__(public)
         self.ring = fmpz_mpoly_ctx.get(("x", n_symbols), "lex")
         self.zero = self.constant(0, 1)
         self.one = self.constant(1, 1)

@@ -19,7 +19,7 @@ from flint import fmpz_mpoly
 from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidSetting, SemiringError
 from automata.limits import check_limit
-from automata.semirings.base import AnySemiring, Field, Ordered, entrywise
+from automata.semirings.base import AnySemiring, Field, Ordered, entrywise, once_each
 from automata.semirings.exact import RATIONAL
 from automata.semirings.flint_fields import reflections
 from automata.semirings.ratios import Ratio, RationalFunctions, total
@@ -47,63 +47,45 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
             raise InvalidSetting("symbolic needs at least one symbol, and no name twice")
         self.symbols = tuple(sorted(symbols, key=lambda symbol: symbol.name))
         self.name = f"symbolic({', '.join(symbol.name for symbol in self.symbols)})"
-        self._functions = RationalFunctions(len(symbols))
-        self._ratio = lru_cache(1 << 14)(self._parse)
+        self._working = SymbolicRatios(self)
+
+    @property
+    def working(self) -> "SymbolicRatios":
+        return self._working
+
+    def lift(self, weights: Weights) -> Weights:
+        return once_each(self.working.ratio, weights)
+
+    def lower(self, weights: Weights) -> Weights:
+        return once_each(self.working.expression, weights)
 
     def add(self, left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
-        return self._expression(self._ratio(left) + self._ratio(right))
+        return self.working.expression(self.working.ratio(left) + self.working.ratio(right))
 
     def multiply(self, left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
-        return self._expression(self._ratio(left) * self._ratio(right))
+        return self.working.expression(self.working.ratio(left) * self.working.ratio(right))
 
     def coerce(self, value: object) -> sympy.Expr:
-        if isinstance(value, numbers.Real):
-            value = sympy.Rational(*RATIONAL.coerce(value).as_integer_ratio())
-        if not isinstance(value, sympy.Expr):
-            raise ValueError("weights are integers, Fractions or SymPy expressions")
-        try:
-            return self._expression(self._ratio(value))
-        except ZeroDivisionError as error:
-            raise ValueError(str(error)) from error
+        return self.working.expression(self.working.coerce(value))
 
     def terms(self, value: sympy.Expr) -> tuple[Terms, Terms]:
         """The numerator and denominator of a weight, as plain integers."""
-        ratio = self._ratio(value)
-        return _terms(ratio.numerator), _terms(ratio.denominator)
+        return self.working.terms(self.working.ratio(value))
 
     def from_terms(self, numerator: Terms, denominator: Terms) -> sympy.Expr:
         """The inverse of `terms`. Raises `ZeroDivisionError` for a denominator of zero."""
-        ring = self._functions.ring
-        return self._expression(Ratio(ring.from_dict(numerator), ring.from_dict(denominator)))
+        ratio = Ratio(*map(self.working.ring.from_dict, (numerator, denominator)))
+        return self.working.expression(ratio)
 
     def star(self, value: sympy.Expr) -> sympy.Expr:
-        if value.is_Rational:
-            return self.coerce(RATIONAL.star(RATIONAL.coerce(value)))
-        if self._is_small(self._ratio(value)) is sympy.false:
-            raise Divergent(f"the sum of the powers of {value} diverges, whatever the symbols are")
-        return self.coerce(1 / (1 - value))
+        return self.working.expression(self.working.star(self.working.ratio(value)))
 
     def star_times(self, matrix: Weights, right: Weights) -> Weights:
-        if self.stability(matrix) is sympy.false:
-            raise Divergent("the sum of the powers of a matrix diverges, whatever the symbols are")
-        return self.solve(self.subtract(self.identity(len(matrix)), matrix), right)
+        return self.lower(self.working.star_times(self.lift(matrix), self.lift(right)))
 
     def stability(self, matrix: Weights) -> sympy.logic.boolalg.Boolean:
         """The condition on real values of the symbols for the spectral radius to be below one."""
-        factors = self.working.characteristic_factors(self.lift(matrix))
-        return sympy.And(*(self._is_small(n) for factor in factors for n in reflections(factor)))
-
-    def _is_small(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
-        """That the modulus is below one; true or false if the symbols' assumptions settle it."""
-        if number and number.numerator.leading_coefficient() < 0:
-            number = -number
-        value, one = self._expression(number), self._functions.one
-        # SymPy is slow to find that it cannot decide.
-        if all(symbol.is_real for symbol in value.free_symbols):
-            signs = [self._expression(side).is_positive for side in (one - number, one + number)]
-            if False in signs or all(signs):
-                return sympy.true if all(signs) else sympy.false
-        return sympy.Lt(sympy.Abs(value, evaluate=False), 1, evaluate=False)
+        return self.working.stability(self.lift(matrix))
 
     def negate(self, weights: Weights) -> Weights:
         return self.lower(-self.lift(weights))
@@ -122,16 +104,6 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
 
     def nonzero(self, weights: Weights) -> Flags:
         return entrywise(lambda value: value is not self.zero, weights, np.bool_)
-
-    @property
-    def working(self) -> RationalFunctions:
-        return self._functions
-
-    def lift(self, weights: Weights) -> Weights:
-        return entrywise(self._ratio, weights)
-
-    def lower(self, weights: Weights) -> Weights:
-        return entrywise(self._expression, weights)
 
     def negative(self, weights: Weights) -> Flags:
         return entrywise(lambda value: bool(value.is_negative), weights, np.bool_)
@@ -172,10 +144,96 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
 
         return entrywise(evaluated, weights)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Symbolic) and other.symbols == self.symbols
+
+    def __hash__(self) -> int:
+        return hash(self.symbols)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Symbolic, self.symbols
+
+
+class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
+    """The `working` form of `Symbolic`. It calls SymPy only for signs and conditions."""
+
+    def __init__(self, public: Symbolic) -> None:
+        super().__init__(public, len(public.symbols))
+        self.symbols = public.symbols
+        self.ratio = lru_cache(1 << 14)(self._parse)
+        self._assumes = any(len(symbol.assumptions0) > 1 for symbol in self.symbols)
+
+    def coerce(self, value: object) -> Ratio:
+        if isinstance(value, Ratio):
+            return value
+        if isinstance(value, numbers.Real):
+            return self.constant(*RATIONAL.coerce(value).as_integer_ratio())
+        if not isinstance(value, sympy.Expr):
+            raise ValueError("weights are integers, Fractions or SymPy expressions")
+        try:
+            return _checked(self.ratio(value))
+        except ZeroDivisionError as error:
+            raise ValueError(str(error)) from error
+
+    def check(self, weights: Weights) -> None:
+        super().check(weights)
+        entrywise(_checked, weights)
+
+    def terms(self, value: Ratio) -> tuple[Terms, Terms]:
+        """The numerator and denominator of a weight, as plain integers."""
+        return _terms(value.numerator), _terms(value.denominator)
+
+    def expression(self, ratio: Ratio) -> sympy.Expr:
+        """The inverse of `ratio`."""
+        return self._polynomial(_checked(ratio).numerator) / self._polynomial(ratio.denominator)
+
+    def negative(self, weights: Weights) -> Flags:
+        return once_each(self._is_negative, weights, np.bool_)
+
+    def substitute(
+        self, weights: Weights, at: Mapping[object, object], target: AnySemiring
+    ) -> Weights:
+        return self.public.substitute(self.to_public(weights), at, target)
+
+    def star(self, value: Ratio) -> Ratio:
+        if self._is_small(value) is sympy.false or value == self.one:
+            constant = value.numerator.is_constant() and value.denominator.is_constant()
+            raise Divergent(
+                f"the sum of the powers of {self.expression(value)} diverges"
+                + ("" if constant else ", whatever the symbols are")
+            )
+        return (self.one - value).inverse()
+
+    def star_times(self, matrix: Weights, right: Weights) -> Weights:
+        if self.stability(matrix) is sympy.false:
+            raise Divergent("the sum of the powers of a matrix diverges, whatever the symbols are")
+        return self.solve(self.subtract(self.identity(len(matrix)), matrix), right)
+
+    def stability(self, matrix: Weights) -> sympy.logic.boolalg.Boolean:
+        """The condition on real values of the symbols for the spectral radius to be below one."""
+        factors = self.characteristic_factors(matrix)
+        return sympy.And(*(self._is_small(n) for factor in factors for n in reflections(factor)))
+
+    def _is_small(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
+        """That the modulus is below one; true or false if the symbols' assumptions settle it."""
+        if number and number.numerator.leading_coefficient() < 0:
+            number = -number
+        value, one = self.expression(number), self.one
+        # SymPy is slow to find that it cannot decide.
+        if all(symbol.is_real for symbol in value.free_symbols):
+            signs = [self.expression(side).is_positive for side in (one - number, one + number)]
+            if False in signs or all(signs):
+                return sympy.true if all(signs) else sympy.false
+        return sympy.Lt(sympy.Abs(value, evaluate=False), 1, evaluate=False)
+
+    def _is_negative(self, value: Ratio) -> bool:
+        if value.numerator.is_constant() and value.denominator.is_constant():
+            return bool(value and value.numerator.leading_coefficient() < 0)
+        return self._assumes and bool(self.expression(value).is_negative)
+
     def _parse(self, value: sympy.Expr) -> Ratio:
-        functions = self._functions
         if value.is_Rational:
-            return functions.constant(int(value.p), int(value.q))
+            return self.constant(int(value.p), int(value.q))
         if value.is_Add:
             return total(list(map(self._parse, value.args)))
         if value.is_Mul:
@@ -183,17 +241,12 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
         if value.is_Pow and value.exp.is_Integer:
             return self._parse(value.base) ** int(value.exp)
         if value in self.symbols:
-            return Ratio(functions.ring.gen(self.symbols.index(value)), functions.one.numerator)
+            return Ratio(self.ring.gen(self.symbols.index(value)), self.one.numerator)
         if value.is_Float:
             raise ValueError("a float is not exact; write a Fraction or a SymPy Rational")
         if value.is_Symbol:
             raise ValueError(f"{value} is not one of its symbols, or has other assumptions")
         raise ValueError(f"{value} is not a quotient of polynomials with rational coefficients")
-
-    def _expression(self, ratio: Ratio) -> sympy.Expr:
-        size = max(len(ratio.numerator), len(ratio.denominator))
-        check_limit(size, MAX_TERMS, "terms in a symbolic weight")
-        return self._polynomial(ratio.numerator) / self._polynomial(ratio.denominator)
 
     def _polynomial(self, polynomial: fmpz_mpoly) -> sympy.Expr:
         return sympy.Add(
@@ -204,15 +257,6 @@ class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
                 for powers, coefficient in _terms(polynomial).items()
             )
         )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Symbolic) and other.symbols == self.symbols
-
-    def __hash__(self) -> int:
-        return hash(self.symbols)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Symbolic, self.symbols
 
 
 def symbolic(*symbols: sympy.Symbol | str) -> Symbolic:
@@ -227,6 +271,12 @@ def symbolic(*symbols: sympy.Symbol | str) -> Symbolic:
         is_text = isinstance(given, str)
         listed += map(sympy.Symbol, given.replace(",", " ").split()) if is_text else [given]
     return Symbolic(*listed)
+
+
+def _checked(ratio: Ratio) -> Ratio:
+    if (size := max(len(ratio.numerator), len(ratio.denominator))) > MAX_TERMS:
+        check_limit(size, MAX_TERMS, "terms in a symbolic weight")
+    return ratio
 
 
 def _terms(polynomial: fmpz_mpoly) -> Terms:

@@ -89,9 +89,9 @@ def to_document(model: AnyModel) -> Document:
         "class": type(model).__name__,
         "semiring": encode_semiring(model.semiring),
         "alphabet": [encode_label(label) for label in model.alphabet],
-        "initial": encode_weights(model.semiring, model.initial),
-        "final": encode_weights(model.semiring, model.final),
-        "operators": _encode_storage(model.operators),
+        "initial": encode_weights(model.working.semiring, model.working.initial),
+        "final": encode_weights(model.working.semiring, model.working.final),
+        "operators": _encode_storage(model.working.operators),
     }
 
 
@@ -103,7 +103,7 @@ def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel
         advice = "; upgrade multiplicity-automata" if version > VERSION else ""
         raise FormatError(f"format version {version} cannot be read, only {VERSION}{advice}")
     kind = choice(document, "class", _CLASSES)
-    semiring = decode_semiring(field(document, "semiring", dict), semiring)
+    semiring = decode_semiring(field(document, "semiring", dict), semiring).working
     alphabet = Alphabet([decode_label(label) for label in field(document, "alphabet", list)])
     initial, final = (
         decode_weights(semiring, field(document, key, dict), (None,), key)

@@ -11,6 +11,7 @@ import re
 import reprlib
 from collections.abc import Callable
 from fractions import Fraction
+from typing import SupportsInt
 
 import numpy as np
 
@@ -77,7 +78,12 @@ def decode_label(saved: object, depth: int = 0) -> Label:
 
 def write_fraction(number: Fraction | int) -> str:
     """`3/7`, or `3` for a whole number. Long integers go in hexadecimal, which is linear time."""
-    above, below = number.as_integer_ratio()
+    return write_ratio(*number.as_integer_ratio())
+
+
+def write_ratio(numerator: SupportsInt, denominator: SupportsInt) -> str:
+    """`write_fraction` of a ratio in lowest terms."""
+    above, below = int(numerator), int(denominator)
     if (abs(above) | below).bit_length() <= _DECIMAL_BITS:
         return f"{above}/{below}" if below > 1 else str(above)
     return _write_integer(above) + ("" if below == 1 else "/" + _write_integer(below))

@@ -8,13 +8,13 @@ import math
 import reprlib
 
 import sympy
-from flint import fmpz_mpoly_ctx
 
 from automata.errors import FormatError
 from automata.formats.fields import Document, expect, field
 from automata.formats.native.labels import read_integer, write_fraction
 from automata.limits import check_limit
-from automata.semirings.symbols import Symbolic, Terms
+from automata.semirings.ratios import Ratio
+from automata.semirings.symbols import Symbolic, SymbolicRatios, Terms
 
 MAX_SYMBOLS = 1000
 MAX_EXPONENT = 1000
@@ -44,14 +44,14 @@ def decode_symbols(saved: list[object]) -> Symbolic:
     return semiring
 
 
-def encode_ratio(semiring: Symbolic, weight: sympy.Expr) -> object:
+def encode_ratio(semiring: SymbolicRatios, weight: Ratio) -> object:
     """`[numerator, denominator]`, each a list of `[coefficient, exponents]`."""
     parts = semiring.terms(weight)
     _check_degrees(*parts)
     return [[[write_fraction(c), list(powers)] for powers, c in part.items()] for part in parts]
 
 
-def decode_ratio(semiring: Symbolic, saved: object) -> sympy.Expr:
+def decode_ratio(semiring: SymbolicRatios, saved: object) -> Ratio:
     """The weight that `encode_ratio` wrote."""
     size = len(semiring.symbols)
     above, below = (_decode_terms(part, size) for part in _pair(saved, "a symbolic weight"))
@@ -59,10 +59,10 @@ def decode_ratio(semiring: Symbolic, saved: object) -> sympy.Expr:
         raise FormatError("a symbolic weight has a denominator of zero")
     _check_degrees(above, below)
     # Cancelling x - 1 from x^1000 - 1 would turn two terms into a thousand.
-    ring = fmpz_mpoly_ctx.get(("x", size), "lex")
-    if len(below) > 1 and not ring.from_dict(above).gcd(ring.from_dict(below)).is_constant():
+    numerator, denominator = map(semiring.ring.from_dict, (above, below))
+    if len(below) > 1 and not numerator.gcd(denominator).is_constant():
         raise FormatError("a symbolic weight is not in lowest terms")
-    return semiring.from_terms(above, below)
+    return Ratio(numerator, denominator)
 
 
 def _decode_symbol(saved: Document) -> sympy.Symbol:

@@ -14,7 +14,7 @@ from automata.arrays import Weights
 from automata.errors import Argument, FormatError
 from automata.formats.fields import Document, choice, expect, field
 from automata.formats.native.arrays import Shape, decode_array, encode_array, saved_shape, shaped
-from automata.formats.native.labels import decode_label, encode_label, read_fraction, write_fraction
+from automata.formats.native.labels import decode_label, encode_label, read_fraction, write_ratio
 from automata.semirings.base import AnySemiring
 from automata.semirings.exact import BOOLEAN, NATURAL, RATIONAL
 from automata.semirings.floats import LOG, NONNEGATIVE, REAL, TROPICAL, VITERBI
@@ -60,7 +60,7 @@ def decode_semiring(saved: Document, given: AnySemiring | None) -> AnySemiring:
 
 
 def encode_weights(semiring: AnySemiring, weights: Weights) -> Document:
-    """The JSON form of an array of weights."""
+    """The JSON form of an array of weights of a `working` semiring."""
     if weights.dtype in _PACKED:
         return encode_array(weights)
     write, _ = _codec(semiring)
@@ -81,9 +81,9 @@ def decode_weights(semiring: AnySemiring, saved: object, shape: Shape, what: str
 def _codec(semiring: AnySemiring) -> tuple[Callable[..., object], Callable[[object], object]]:
     """How to write and read one weight."""
     if semiring.rational:
-        return write_fraction, read_fraction
-    if is_symbolic(semiring):
+        return lambda weight: write_ratio(weight.numerator, weight.denominator), read_fraction
+    if is_symbolic(public := semiring.public):
         from automata.formats.native.polynomials import decode_ratio, encode_ratio
 
-        return partial(encode_ratio, semiring), partial(decode_ratio, semiring)
+        return partial(encode_ratio, public.working), partial(decode_ratio, public.working)
     return encode_label, decode_label

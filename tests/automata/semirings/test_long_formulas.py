@@ -31,7 +31,7 @@ def test_denominators_that_cancel_in_pairs_are_validated():
     [
         (1, InvalidModel, r"sum to 1/\(x0 \+ 1\), not 1"),
         (8, InvalidModel, "sum to a long formula"),
-        (15, LimitExceeded, "terms in a symbolic weight"),
+        (15, InvalidModel, "sum to a long formula"),
         (40, LimitExceeded, "1,000,000 terms"),
     ],
 )
