@@ -52,7 +52,7 @@ class Alphabet(tuple[Label, ...]):
         if isinstance(labels, range):
             check_limit((labels.stop - labels.start) // labels.step, MAX_LABELS, "labels")
         try:
-            self = super().__new__(cls, map(_plain, labels))
+            self = super().__new__(cls, map(plain_label, labels))
             self.symbols = {label: symbol for symbol, label in enumerate(self)}
         except TypeError as error:
             raise InvalidSetting(
@@ -78,7 +78,7 @@ class Alphabet(tuple[Label, ...]):
     @classmethod
     def sorted(cls, labels: Iterable[Label]) -> Self:
         """`labels` in their natural order, or by type and text if they have none."""
-        plain = np.fromiter(map(_plain, labels), dtype=object).tolist()
+        plain = np.fromiter(map(plain_label, labels), dtype=object).tolist()
         known = [label for label in plain if label is not UNKNOWN]
         try:
             known.sort()
@@ -135,7 +135,7 @@ def is_null(label: Label) -> bool:
     return label is None or type(label).__name__ in ("NAType", "NaTType")
 
 
-def _plain(label: Label) -> Label:
+def plain_label(label: Label) -> Label:
     """NumPy scalars become Python's, so that they print and save as the user wrote them."""
     if isinstance(label, np.number | np.bool_ | np.character):
         item: Label = label.item()

@@ -3,12 +3,13 @@
 Each costs time linear in its input, but for sorting the arcs and closing epsilon cycles.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from automata.alphabet import Alphabet, Label, Word
+from automata.alphabet import Alphabet, Label, Word, plain_label
 from automata.arrays import Indices, Weights
 from automata.engine.corpus.encoding import encode_complete, scan
 from automata.errors import Divergent, InvalidModel, SemiringError
@@ -102,8 +103,8 @@ def from_arcs(
     arcs: Iterable[tuple[Hashable, Label, Hashable, object]],
     alphabet: Iterable[Label] | None,
     epsilon: Label,
-) -> Parts:
-    """See `MA.from_arcs`."""
+) -> tuple[Parts, list[Hashable] | None]:
+    """See `MA.from_arcs`. Also gives the states' names, unless they are indices."""
     check_semiring_argument(semiring)
     semiring, listed = semiring.working, list(arcs)
     for index, arc in enumerate(listed):
@@ -111,7 +112,8 @@ def from_arcs(
             raise InvalidModel(f"arc {index} is {arc!r}, not (source, label, target, weight)")
     sources, labels, targets, weights = ([arc[k] for arc in listed] for k in range(4))
     ends = [_by_state(semiring, initial, "initial"), _by_state(semiring, final, "final")]
-    size, (starts, froms, tos, stops) = _numbered([ends[0][0], sources, targets, ends[1][0]])
+    size, names, columns = _numbered([ends[0][0], sources, targets, ends[1][0]])
+    starts, froms, tos, stops = columns
     for name, vector, (states, _) in zip(("initial", "final"), (initial, final), ends, strict=True):
         if not isinstance(vector, Mapping) and len(states) != size:
             raise InvalidModel(f"{name} has {len(states)} weights, but there are {size} states")
@@ -119,13 +121,30 @@ def from_arcs(
     letters = Alphabet.sorted(seen) if alphabet is None else Alphabet(alphabet)
     numbers = {label: letters.symbol(label) for label in seen} | {epsilon: len(letters)}
     symbols = np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
-    return without_epsilon(
+    parts = without_epsilon(
         semiring,
         letters,
         semiring.sum_by(ends[0][1], starts, size),
         Arcs(froms, symbols, tos, semiring.array(weights, (None,), "the list of arcs")),
         semiring.sum_by(ends[1][1], stops, size),
     )
+    return parts, names
+
+
+def state_names(names: Iterable[Hashable] | None, size: int) -> tuple[Hashable, ...] | None:
+    """`names` as a model holds them, if they are one distinct name for each of `size` states."""
+    if names is None:
+        return None
+    try:
+        listed = tuple(map(plain_label, names))
+        distinct = len(set(listed))
+    except TypeError as error:
+        raise InvalidModel(f"the states' names must be hashable values: {error}") from error
+    if len(listed) != size:
+        raise InvalidModel(f"there are {len(listed)} names for {size} states")
+    if distinct < size:
+        raise InvalidModel(f"several states are named {Counter(listed).most_common(1)[0][0]!r}")
+    return listed
 
 
 def without_epsilon(
@@ -159,8 +178,8 @@ def _by_state(semiring: AnySemiring, given: object, what: str) -> tuple[list[Has
     return list(range(len(weights))), weights
 
 
-def _numbered(columns: list[list[Hashable]]) -> tuple[int, list[Indices]]:
-    """The number of states, and each column as indices. Names are numbered as they appear."""
+def _numbered(columns: list[list[Hashable]]) -> tuple[int, list[Hashable] | None, list[Indices]]:
+    """The number of states, their names if any (as they appear), and each column as indices."""
     names = dict.fromkeys(state for column in columns for state in column)
     indices = {name: int(name) for name in names if isinstance(name, int | np.integer)}
     numbers: Mapping[Hashable, int] = {name: number for number, name in enumerate(names)}
@@ -170,7 +189,8 @@ def _numbered(columns: list[list[Hashable]]) -> tuple[int, list[Indices]]:
         raise InvalidModel(f"states are numbered from 0, so there is no state {lowest}")
     size = max(numbers.values(), default=-1) + 1
     check_limit(size, MAX_STATES, "states")
-    return size, [np.fromiter(map(numbers.__getitem__, c), np.int64, len(c)) for c in columns]
+    places = [np.fromiter(map(numbers.__getitem__, c), np.int64, len(c)) for c in columns]
+    return size, None if len(indices) == len(names) else list(names), places
 
 
 def from_words(

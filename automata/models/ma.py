@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Generic, NoReturn, Protocol, Self, TypeAlias, TypeVar, cast
+from itertools import compress
+from typing import Any, Generic, Literal, NoReturn, Protocol, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -11,19 +12,22 @@ from automata.arrays import Weights, frozen
 from automata.display import mime_bundle
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidModel, InvalidSetting, SemiringError
+from automata.limits import MAX_STATES, check_limit
 from automata.models import building, operations, products
 from automata.models.building import L as L
 from automata.models.building import W
 from automata.models.building import initial_weights as initial_weights
-from automata.models.parts import Parts, aligned, direct_sum
+from automata.models.parts import Parts, check_one_semiring, sum_of
 from automata.models.weighing import Weigher
 from automata.semirings.base import AnySemiring, Field, Semiring, entrywise
+from automata.settings import check_integer
 from automata.storage.base import Storage
 
 K_co = TypeVar("K_co", bound=AnySemiring, covariant=True)
 K = TypeVar("K", bound=AnySemiring)
 K2 = TypeVar("K2", bound=AnySemiring)
 T = TypeVar("T")
+M = TypeVar("M", bound="AnyModel")
 
 # A weight that overflows is refused by name when the result is validated.
 quietly = np.errstate(over="ignore", invalid="ignore")
@@ -52,12 +56,19 @@ class MA(Generic[K]):
         matrices: For each label, a square matrix indexed [source, target]. SciPy sparse matrices
             stay sparse; an entry that they do not store is the semiring's zero.
 
-    `m + n` adds two series and `m * n` is their Cauchy product; `2 * m` scales one. Over a field
-    there are `-m` and `m - n` too. Models need one semiring, but their alphabets may differ.
+    `m + n` adds two series and `m * n` is their Cauchy product; `2 * m` scales one. `m ** 3`
+    and `sum([m, n])` repeat those. Over a field there are `-m` and `m - n` too. Models need one
+    semiring, but their alphabets may differ.
+
+    Attributes:
+        names: The states' names, or None if they have only their indices. See `states`.
     """
 
     alphabet: Alphabet
-    _given: Parts
+    names: tuple[Hashable, ...] | None = None
+    _semiring: K
+    _size: int
+    _terms: "tuple[MA[K], ...]" = ()  # of a sum that is not yet assembled
 
     __array_ufunc__ = None  # so that a NumPy scalar leaves `scalar * model` to the model
 
@@ -96,15 +107,15 @@ class MA(Generic[K]):
             semiring: Where the weights come from.
             initial: A weight for each state, or a mapping from some states to theirs.
             final: Likewise.
-            arcs: Parallel arcs add up. States are indices, or names numbered as they appear.
+            arcs: Parallel arcs add up. States are indices, or names, which `states` then lists.
             alphabet: By default, the labels of the arcs, sorted.
             epsilon: The label of arcs that read nothing. They are removed, which needs their
                 cycles to have a finite sum.
         """
         listed = list(arcs)
-        parts = building.from_arcs(semiring, initial, final, listed, alphabet, epsilon)
+        parts, names = building.from_arcs(semiring, initial, final, listed, alphabet, epsilon)
         parts = cls._correct_rounding(parts, initial, [[arc[3] for arc in listed], final])
-        return cast("MA[K2]", cls.from_operators(*parts))
+        return cast("MA[K2]", cls.from_operators(*parts).with_states(names))
 
     @classmethod
     def from_words(
@@ -124,7 +135,8 @@ class MA(Generic[K]):
         for weights in (initial, final, *operators.stored()):
             operators.semiring.check(weights)
         given = Parts(alphabet, frozen(initial), operators, frozen(final))
-        vars(self).update(alphabet=alphabet, _given=given)
+        vars(self).update(alphabet=alphabet, _given=given, _size=operators.n_states)
+        vars(self).update(_semiring=given.semiring.public)
         if given.semiring.public is given.semiring:
             vars(self).update(initial=initial, operators=operators, final=final)
         self._validate()
@@ -139,15 +151,56 @@ class MA(Generic[K]):
     def _validate(self) -> None:
         """Subclasses refuse here what breaks their own conditions."""
 
+    @cached_property
+    def _given(self) -> Parts:
+        """Only a sum comes here. It is assembled on first use, so that `sum` takes linear time."""
+        summands: list[Parts] = []
+        pending = [self]
+        while pending:
+            model = pending.pop()
+            if terms := model._terms:
+                pending += reversed(terms)
+            else:
+                summands.append(model._given.lifted())
+        given = sum_of(summands, self.alphabet)
+        given = given._replace(initial=frozen(given.initial), final=frozen(given.final))
+        vars(self).update(_given=given, _terms=())
+        return given
+
     @property
     def semiring(self) -> K:
         """Where the weights come from."""
-        return cast(K, self._given.semiring.public)
+        return self._semiring
 
     @property
     def n_states(self) -> int:
         """The number of states."""
-        return self._given.operators.n_states
+        return self._size
+
+    @cached_property
+    def states(self) -> tuple[Hashable, ...]:
+        """The states' names, in the order of the matrices; their indices if they have none."""
+        return tuple(range(self.n_states)) if self.names is None else self.names
+
+    def with_states(self, names: Iterable[Hashable] | None) -> Self:
+        """The same model with these distinct names for its states, or with no names."""
+        if names is None and self.names is None:
+            return self
+        named = object.__new__(type(self))
+        vars(named).update(vars(self), names=building.state_names(names, self.n_states))
+        vars(named).pop("states", None)
+        return named
+
+    def arcs(self) -> list[tuple[Hashable, Label, Hashable, Any]]:
+        """Each arc whose weight is not zero, as `(source, label, target, weight)`.
+
+        States are as in `states`, and the order is by source, label and target.
+        """
+        sources, symbols, targets, weights = (own.tolist() for own in self.operators.arcs())
+        if self.names is not None:
+            sources, targets = (map(self.names.__getitem__, own) for own in (sources, targets))
+        labels = map(self.alphabet.__getitem__, symbols)
+        return list(zip(sources, labels, targets, weights, strict=True))
 
     @cached_property
     def initial(self) -> Weights:
@@ -162,7 +215,9 @@ class MA(Generic[K]):
     @cached_property
     def operators(self) -> Storage:
         """The matrices, as they are stored."""
-        return self._given.operators.mapped(self.semiring, self.semiring.lower)
+        held = self._given.operators
+        public = held.semiring.public is held.semiring
+        return held if public else held.mapped(self.semiring, self.semiring.lower)
 
     @cached_property
     def working(self) -> Parts:
@@ -193,13 +248,22 @@ class MA(Generic[K]):
     def __add__(self, other: "MA[K]") -> "MA[K]":
         if not isinstance(other, MA):
             return NotImplemented
-        return MA.from_operators(*direct_sum(aligned(self.working, other.working)))
+        check_one_semiring(self.semiring, other.semiring)
+        check_limit(size := self.n_states + other.n_states, MAX_STATES, "states")
+        total: MA[K] = object.__new__(MA)
+        vars(total).update(alphabet=self.alphabet.union(other.alphabet), _terms=(self, other))
+        vars(total).update(_semiring=self.semiring, _size=size)
+        return total
+
+    def __radd__(self, other: Literal[0]) -> "MA[K]":
+        """`sum` starts from 0."""
+        return self if type(other) is int and other == 0 else NotImplemented
 
     def __neg__(self) -> "MA[K]":
         parts, semiring = self.working, self.working.semiring
         if not isinstance(semiring, Field):
             raise SemiringError(f"{semiring} has no subtraction; move to a field with over()")
-        return MA.from_operators(*parts._replace(initial=semiring.negate(parts.initial)))
+        return self._on_same_states(parts._replace(initial=semiring.negate(parts.initial)))
 
     def __sub__(self, other: "MA[K]") -> "MA[K]":
         return self + -other if isinstance(other, MA) else NotImplemented
@@ -210,12 +274,17 @@ class MA(Generic[K]):
             return MA.from_operators(*products.cauchy(self.working, other.working))
         parts, semiring = self.working, self.working.semiring
         final = semiring.times(parts.final, semiring.array([other], (1,), "the factor"))
-        return MA.from_operators(*parts._replace(final=final))
+        return self._on_same_states(parts._replace(final=final))
 
     @quietly
     def __rmul__(self, other: object) -> "MA[K]":
         (factor,) = self.working.semiring.array([other], (1,), "the factor")
-        return MA.from_operators(*self.working.times(factor))
+        return self._on_same_states(self.working.times(factor))
+
+    @quietly
+    def __pow__(self, exponent: int) -> "MA[K]":
+        check_integer("the exponent", exponent, minimum=0)
+        return MA.from_operators(*products.power(self.working, int(exponent)))
 
     @quietly
     def hadamard(self, other: "MA[K]") -> "MA[K]":
@@ -229,7 +298,7 @@ class MA(Generic[K]):
 
     def reverse(self) -> "MA[K]":
         """The model that gives each word the weight of its mirror image."""
-        return MA.from_operators(*operations.reverse(self.working))
+        return self._on_same_states(operations.reverse(self.working))
 
     def trim(self) -> Self:
         """This model without the states that lie on no path from an initial to a final state.
@@ -238,7 +307,9 @@ class MA(Generic[K]):
         and what those lead to.
         """
         trimmed = self.working.trimmed()
-        return self if len(trimmed.initial) == self.n_states else self.from_operators(*trimmed)
+        if len(trimmed.initial) == self.n_states:
+            return self
+        return named_like(self, self.from_operators(*trimmed))
 
     @quietly
     def change_basis(self, basis: object) -> "MA[K]":
@@ -272,9 +343,9 @@ class MA(Generic[K]):
         values = None if at is None else dict[object, object](at.items())
         parts = operations.over(self.working, semiring, max_denominator, values)
         try:
-            return cast("MA[K2]", self.from_operators(*parts))
+            return cast("MA[K2]", self.from_operators(*parts).with_states(self.names))
         except (InvalidModel, SemiringError):
-            return cast("MA[K2]", self._general().from_operators(*parts))
+            return cast("MA[K2]", self._general().from_operators(*parts).with_states(self.names))
 
     def map_weights(
         self: ModelOver[Semiring[T]], semiring: K2, function: Callable[[T], object]
@@ -294,7 +365,10 @@ class MA(Generic[K]):
             results[used] = target.array(values.tolist(), (None,), "the function's result")
             return results
 
-        return MA.from_operators(*parts.mapped(target, mapped))
+        return model_of(self)._on_same_states(parts.mapped(target, mapped))
+
+    def _on_same_states(self, parts: Parts) -> "AnyModel":
+        return MA.from_operators(*parts).with_states(self.names)
 
     @classmethod
     def _general(cls) -> "type[AnyModel]":
@@ -310,7 +384,8 @@ class MA(Generic[K]):
         return f"<{type(self).__name__} over {self.semiring}: {sizes}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return self.from_operators, (self.alphabet, self.initial, self.operators, self.final)
+        named = None if self.names is None else {"names": self.names}
+        return self.from_operators, tuple(self.parts), named
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a model is immutable, so {name} cannot be set")
@@ -329,6 +404,14 @@ def model_of(model: ModelOver[AnySemiring]) -> AnyModel:
         hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
         raise InvalidSetting(f"expected an automaton, not {type(model).__name__}{hint}")
     return model
+
+
+def named_like(source: AnyModel, result: M) -> M:
+    """`result`, which has all the states of `source` or just the useful ones, with their names."""
+    if source.names is None or result.n_states == source.n_states:
+        return result.with_states(source.names)
+    kept = tuple(compress(source.names, source.working.useful()))
+    return result.with_states(kept) if len(kept) == result.n_states else result
 
 
 def parts_of(model: ModelOver[AnySemiring]) -> Parts:

@@ -11,8 +11,11 @@ from automata.errors import SemiringError
 from automata.graphs.reachability import reachable
 from automata.semirings.base import AnySemiring, Semifield
 from automata.semirings.maps import WeightMap
-from automata.storage.base import Storage
+from automata.storage.base import Arcs, Storage
 from automata.storage.blocks import side_by_side
+from automata.storage.sparse import Sparse, joined
+
+_MANY_SUMMANDS = 64
 
 
 class Parts(NamedTuple):
@@ -94,18 +97,43 @@ class Parts(NamedTuple):
         return self._replace(alphabet=alphabet, operators=self.operators.relabelled(symbols))
 
 
+def check_one_semiring(left: AnySemiring, right: AnySemiring) -> None:
+    """Refuse to combine models of two semirings."""
+    if left != right:
+        raise SemiringError(
+            f"the models have mixed semirings, {left} and {right}; bring them into one with over()"
+        )
+
+
 def aligned(*automata: Parts, as_unknown: bool = True) -> list[Parts]:
     """Automata of one semiring, each over the union of their alphabets."""
     first = automata[0]
     alphabet = first.alphabet
     for other in automata[1:]:
-        if other.semiring != first.semiring:
-            raise SemiringError(
-                f"the models have mixed semirings, {first.semiring} and {other.semiring}; "
-                "bring them into one with over()"
-            )
+        check_one_semiring(first.semiring, other.semiring)
         alphabet = alphabet.union(other.alphabet)
     return [automaton.widened(alphabet, as_unknown=as_unknown) for automaton in automata]
+
+
+def sum_of(summands: Sequence[Parts], alphabet: Alphabet) -> Parts:
+    """The sum of the series, over all their labels. Many lists of arcs become one list."""
+    if len(summands) <= _MANY_SUMMANDS or not all(
+        own.operators.one_weight_per_arc and not own.operators.as_arrays() for own in summands
+    ):
+        return direct_sum([own.widened(alphabet) for own in summands])
+    pieces, size = [], 0
+    for summand in summands:
+        own = summand.widened(alphabet) if UNKNOWN in summand.alphabet else summand
+        sources, symbols, targets, weights = own.operators.arcs()
+        places = np.array([alphabet.symbols[label] for label in own.alphabet], np.int64)
+        pieces.append(Arcs(sources + size, places[symbols], targets + size, weights))
+        size += len(own.initial)
+    return Parts(
+        alphabet,
+        np.concatenate([own.initial for own in summands]),
+        Sparse(summands[0].semiring, len(alphabet), size, joined(pieces)),
+        np.concatenate([own.final for own in summands]),
+    )
 
 
 def direct_sum(automata: Sequence[Parts]) -> Parts:

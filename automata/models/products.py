@@ -1,4 +1,4 @@
-"""The Cauchy product, the star and the Hadamard product.
+"""The Cauchy product, its powers, the star and the Hadamard product.
 
 Each is defined in any semiring unless it says otherwise, and costs about as much as its result
 holds. Dense and factored matrices of floats stay so; all others are worked on as arcs.
@@ -12,11 +12,13 @@ from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.operations import check_commuting
 from automata.models.parts import Parts, aligned, direct_sum
 from automata.semirings.base import AnySemiring
-from automata.storage.base import Arcs, ArrayStorage, Storage
+from automata.storage.base import Arcs, ArrayStorage, Storage, check_arcs
 from automata.storage.blocks import side_by_side
 from automata.storage.dense import Dense
 from automata.storage.factored import Factored
 from automata.storage.sparse import Sparse, joined, matches, packed
+
+_MOST_DENSE_FACTORS = 8
 
 
 def cauchy(left: Parts, right: Parts) -> Parts:
@@ -37,6 +39,27 @@ def cauchy(left: Parts, right: Parts) -> Parts:
     final = np.concatenate([semiring.times(left.final, empty), right.final])
     operators = packed(semiring, len(left.alphabet), len(final), joined([both.arcs(), across]))
     return Parts(left.alphabet, np.concatenate([left.initial, after]), operators, final)
+
+
+def power(model: Parts, exponent: int) -> Parts:
+    """The Cauchy product of `exponent` copies, by repeated squaring."""
+    semiring, n_symbols, size = model.semiring, len(model.alphabet), len(model.initial)
+    if not exponent:
+        one = semiring.full(1, semiring.one)
+        return Parts(model.alphabet, one, Dense(semiring, semiring.zeros((n_symbols, 1, 1))), one)
+    if exponent == 1 or not size:
+        return model
+    check_limit(exponent * size, MAX_STATES, "states")
+    if exponent > _MOST_DENSE_FACTORS:  # a long chain of blocks is nearly all zeros
+        arcs = model.operators.arcs()
+        check_arcs(exponent * len(arcs.weights))
+        model = model._replace(operators=Sparse(semiring, n_symbols, size, arcs))
+    result = model
+    for bit in bin(exponent)[3:]:
+        result = cauchy(result, result)
+        if bit == "1":
+            result = cauchy(result, model)
+    return result
 
 
 def star(model: Parts) -> Parts:

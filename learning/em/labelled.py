@@ -29,7 +29,7 @@ def fit_labelled(
         words: A `Sample` or any iterable of words.
         states: The path of each word, as `viterbi` lays it out: n states for n symbols in an
             `HMM`, otherwise n + 1. States are numbered in the sorted order of their names, which
-            `fit.settings["states"]` lists.
+            `fit.model.states` lists.
         family: `PFA`, `StoppingHMM`, `Process` or `HMM`.
         smoothing: As in `EM`.
     """
@@ -61,6 +61,7 @@ def fit_labelled(
         tally(3, emitting, symbols, visited[emitting]) if own.factored else np.zeros(shapes[3]),
     )
     model = own.model(own.maximise(counts, own.even(len(paths.alphabet))))
+    model = model.with_states(paths.alphabet)
     return Fit(model, "fit_labelled", True, settings={"states": tuple(paths.alphabet)})
 
 

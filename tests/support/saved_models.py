@@ -70,5 +70,6 @@ def examples():
         "blocks": PFA.from_operators("ab", np.tile(start, 4) / 4, blocks, np.tile(stop, 4)),
         "labels": MA(REAL, [1], [1], {label: [[at]] for at, label in enumerate(LABELS)}),
         "no-states": MA(RATIONAL, [], [], {"a": []}),
+        "named-states": stopping.with_states(["idle", ("busy", 2)]),
         "no-labels": PFA(NONNEGATIVE, [1], [1], {}),
     }

@@ -15,7 +15,7 @@ from automata.arrays import Weights
 from automata.errors import Divergent, InvalidModel
 from automata.limits import check_cells
 from automata.models.fma import FMA
-from automata.models.ma import MA, K, parts_of
+from automata.models.ma import MA, K, named_like, parts_of
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, TOLERANCE, Process
 from automata.semirings.base import AnySemiring, Ordered, P, Semifield
@@ -26,7 +26,7 @@ from automata.storage.factored import Factored
 
 def to_ma(model: MA[K]) -> MA[K]:
     """The same automaton as a plain `MA`. A process's has final weight one in every state."""
-    return MA.from_operators(*parts_of(model))
+    return MA.from_operators(*parts_of(model)).with_states(model.names)
 
 
 def to_fma(model: MA[K]) -> FMA[K]:
@@ -38,7 +38,7 @@ def to_fma(model: MA[K]) -> FMA[K]:
     parts = parts_of(model)
     factored = _factors(parts.operators)
     parts = _split_by_label(parts) if factored is None else parts._replace(operators=factored)
-    return FMA.from_operators(*parts)
+    return FMA.from_operators(*parts).with_states(None if factored is None else model.names)
 
 
 def to_pfa(model: MA[P]) -> PFA[P]:
@@ -48,7 +48,7 @@ def to_pfa(model: MA[P]) -> PFA[P]:
     if isinstance(model, Process):
         raise InvalidModel("the model is not stochastic over whole words: a process never stops")
     try:
-        return PFA.from_operators(*parts)
+        return PFA.from_operators(*parts).with_states(model.names)
     except InvalidModel as error:
         fault = str(error)
     # The series may still be a distribution, with its weight spread otherwise over the states.
@@ -56,7 +56,7 @@ def to_pfa(model: MA[P]) -> PFA[P]:
         stochastic, total = pushed(parts)
         number = total if semiring.exact else float(semiring.to_floats(np.array(total)))
         if total == semiring.one or (isinstance(number, float) and abs(number - 1) <= TOLERANCE):
-            return PFA.from_operators(*stochastic)
+            return named_like(model, PFA.from_operators(*stochastic))
         fault = f"its total weight is {number}, which renormalise would divide by ({fault})"
     raise InvalidModel(f"the model is not stochastic: {fault}")
 

@@ -15,7 +15,7 @@ from automata.arrays import Floats
 from automata.errors import Argument, Divergent, InvalidModel, InvalidSetting, SemiringError
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
-from automata.models.ma import MA, AnyModel
+from automata.models.ma import MA, AnyModel, named_like
 from automata.models.stochastic import TOLERANCE, Process
 from automata.semirings.base import Ordered
 from automata.semirings.floats import NONNEGATIVE, REAL, Real
@@ -77,7 +77,7 @@ def distribution(
                 if stops:
                     raise
         if process := _as_process(_real(model).trim()):
-            return process
+            return named_like(model, process)
     if floor is not None:
         return clip(model, stopping=stops, floor=floor)
     bare = clip(model, stopping=stops, floor=_LEAST_FLOOR)
@@ -100,6 +100,7 @@ def clip(model: AnyModel, *, stopping: bool = True, floor: float = DEFAULT_FLOOR
     whole = real.operators.as_arrays() or Dense(REAL, real.operators.dense())
     if whole is not real.operators:
         real = MA.from_operators(real.alphabet, real.initial, whole, real.final)
+        real = real.with_states(model.names)
     backward = _backward_weights(real) if stopping else real.final
     leaving = real.operators.ahead(backward)
     return Clipped(real, np.vstack([leaving, real.final]).T.copy(), floor, stops=stopping)

@@ -13,7 +13,7 @@ from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, InvalidModel
 from automata.models.fma import FMA
-from automata.models.ma import MA, parts_of
+from automata.models.ma import MA, named_like, parts_of
 from automata.models.operations import listed
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process, StoppingHMM
@@ -36,7 +36,7 @@ def renormalise(model: MA[P]) -> PFA[P]:
     if isinstance(model, Process):
         raise Divergent("the total weight of a process diverges: each length has total one")
     family = StoppingHMM if isinstance(model, FMA) and not is_signed(parts) else PFA
-    return family.from_operators(*pushed(parts)[0])
+    return named_like(model, family.from_operators(*pushed(parts)[0]))
 
 
 def pushed(model: Parts) -> tuple[Parts, object]:

@@ -5,7 +5,7 @@ linear in the weights stored. Reading runs no code, and validates the model as b
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -39,9 +39,16 @@ from automata.storage.factored import Factored
 from automata.storage.sparse import Sparse
 
 FORMAT = "multiplicity-automata"
-VERSION = 1
+VERSION = 2
+"""The newest version. A model that version 1 holds without loss is still saved in that."""
 MAX_FALLBACKS = 1000
 """The longest chain of fallbacks: validation makes a pass over the states for each link."""
+
+_KEYS_OF_VERSION_1 = {"class", "semiring", "alphabet", "initial", "final", "operators"}
+_SEMIRINGS_OF_VERSION_1 = {
+    *("REAL", "NONNEGATIVE", "LOG", "TROPICAL", "VITERBI"),
+    *("RATIONAL", "NATURAL", "BOOLEAN", "symbolic", "custom"),
+}
 
 _CLASSES: dict[str, type[AnyModel]] = {
     kind.__name__: kind for kind in (MA, FMA, PFA, StoppingHMM, Process, HMM, Transducer)
@@ -83,25 +90,39 @@ def to_document(model: AnyModel) -> Document:
         raise FormatError(
             f"a {type(model).__name__} cannot be saved, only one of {', '.join(_CLASSES)}"
         )
-    return {
-        "format": FORMAT,
-        "version": VERSION,
+    semiring = encode_semiring(model.semiring)
+    body: Document = {
         "class": type(model).__name__,
-        "semiring": encode_semiring(model.semiring),
+        "semiring": semiring,
         "alphabet": [encode_label(label) for label in model.alphabet],
         "initial": encode_weights(model.working.semiring, model.working.initial),
         "final": encode_weights(model.working.semiring, model.working.final),
         "operators": _encode_storage(model.working.operators),
     }
+    if model.names is not None:
+        body["states"] = _encode_names(model.names)
+    old = body.keys() <= _KEYS_OF_VERSION_1 and semiring["name"] in _SEMIRINGS_OF_VERSION_1
+    return {"format": FORMAT, "version": 1 if old else VERSION, **body}
+
+
+def _encode_names(names: tuple[Hashable, ...]) -> list[object]:
+    """Any hashable may name a state. If one has no JSON form, all are saved as their text."""
+    try:
+        return list(map(encode_label, names))
+    except AutomataError:
+        texts = list(map(str, names))
+        if len(set(texts)) < len(texts):
+            texts = [f"{text} ({index})" for index, text in enumerate(texts)]
+        return list(texts)
 
 
 def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel:
     if document.get("format") != FORMAT:
         raise FormatError(f'this JSON is not a saved model: it lacks "format": "{FORMAT}"')
     version = field(document, "version", int)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         advice = "; upgrade multiplicity-automata" if version > VERSION else ""
-        raise FormatError(f"format version {version} cannot be read, only {VERSION}{advice}")
+        raise FormatError(f"format version {version} cannot be read, only 1 to {VERSION}{advice}")
     kind = choice(document, "class", _CLASSES)
     semiring = decode_semiring(field(document, "semiring", dict), semiring).working
     alphabet = Alphabet([decode_label(label) for label in field(document, "alphabet", list)])
@@ -110,7 +131,10 @@ def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel
         for key in ("initial", "final")
     )
     operators = _StorageDecoder(field(document, "operators", dict), semiring, len(alphabet)).read()
-    return kind.from_operators(alphabet, initial, operators, final)
+    model = kind.from_operators(alphabet, initial, operators, final)
+    if "states" not in document:
+        return model
+    return model.with_states(map(decode_label, field(document, "states", list)))
 
 
 def _encode_storage(operators: Storage) -> Document:

@@ -73,8 +73,10 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
     arcs = arcs._replace(weights=_weights(semiring, arcs.weights))
     if _only_starts(first, arcs, len(alphabet)) and not semiring.nonzero(final[first]).any():
         initial, arcs, final = _without_start(semiring, int(first[0]), arcs, final)
+        states = np.delete(states, first)
     parts = without_epsilon(semiring, alphabet, initial, arcs, final)
-    return MA.from_operators(alphabet, parts.initial, best_stored(parts.operators), parts.final)
+    model: AnyModel = MA.from_operators(*parts._replace(operators=best_stored(parts.operators)))
+    return model.with_states(states.tolist()) if states.max(initial=-1) >= len(states) else model
 
 
 def _read_lines(

@@ -154,10 +154,14 @@ class _DotWriter:
 
     def _node(self, state: int, *, stops: bool) -> tuple[list[str], str]:
         """The text and the shape."""
+        names = self.model.names
+        title = (
+            [self._name(state)] if names is None else _wrapped(_text(names[state + self.offset]))
+        )
         if not (factored := self.part.as_factored()):
-            return [self._name(state)], "ellipse"
+            return title, "ellipse"
         stop = self.model.final[[state + self.offset] if stops else []]
-        return [self._name(state), *self._emissions(factored.emissions[:, state], stop)], "box"
+        return [*title, *self._emissions(factored.emissions[:, state], stop)], "box"
 
     def _emissions(self, weights: Weights, stop: Weights) -> list[str]:
         """A state's labels, unless it nearly always stops."""

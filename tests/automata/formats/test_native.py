@@ -13,7 +13,7 @@ import sympy
 from automata.algebra.constructions.distribution import clip
 from automata.errors import FormatError, InvalidSetting, LimitExceeded
 from automata.formats.io import load, save
-from automata.formats.native.document import VERSION, to_document
+from automata.formats.native.document import to_document
 from automata.models.ma import MA
 from automata.models.stochastic import PFA
 from automata.semirings.base import Semiring
@@ -38,6 +38,7 @@ def contents(model):
     arrays = [model.initial, model.final, *model.operators.stored(), *model.operators.arcs()]
     return (
         (type(model), model.semiring, list(map(type, parts)), list(map(typed, model.alphabet))),
+        typed(model.states),
         [list(map(typed, a.flat)) if a.dtype == object else a.tobytes() for a in arrays],
     )
 
@@ -60,9 +61,10 @@ def test_a_model_comes_back_bit_for_bit(name, tmp_path):
     json.loads((tmp_path / "model.json").read_text("ascii"), parse_constant=pytest.fail)
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_files_of_every_version_still_load(name, version):
+def test_files_of_every_version_still_load(name):
+    """Each example is kept in the oldest version that holds it, and is still saved in that."""
+    version = to_document(EXAMPLES[name])["version"]
     assert contents(load(FILES / f"version-{version}" / f"{name}.json")) == contents(EXAMPLES[name])
 
 
@@ -157,7 +159,7 @@ def set_final(*values):
 @pytest.mark.parametrize(
     ("name", "edit", "message"),
     [
-        ("real", lambda d: d.update(version=2), "version 2 cannot be read.*upgrade"),
+        ("real", lambda d: d.update(version=3), "version 3 cannot be read.*upgrade"),
         ("real", lambda d: d.pop("format"), "not a saved model"),
         ("real", lambda d: d.pop("final"), "'final' is missing"),
         ("real", lambda d: d.update({"class": "os.system"}), "not one of MA"),
