@@ -7,7 +7,7 @@ definitions, such as the sum over all paths, so they are meant for small models 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial, reduce
-from itertools import islice, product
+from itertools import islice, product, starmap
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -92,20 +92,20 @@ def _check_weight_scale(semiring: Semiring[T], a: T, b: T) -> None:
 
 
 def path_sum(model: ModelOver[Semiring[T]], word: Word) -> T:
-    """A word's weight by its definition: one product for each path, from `add` and `multiply`."""
+    """A word's weight by its definition, the sum over its paths, from `add` and `multiply` alone.
+
+    Paths that meet in a state are summed there.
+    """
     semiring, model = model.semiring, model_of(model)
-    paths = list(enumerate(model.initial.tolist()))
+    zero, row = semiring.zero, model.initial.tolist()
+
+    def times(column: list[T]) -> T:
+        pairs = (pair for pair in zip(row, column, strict=True) if zero not in pair)
+        return reduce(semiring.add, starmap(semiring.multiply, pairs), zero)
+
     for label in word:
-        matrix = model.matrix(label).tolist()
-        paths = [
-            (target, semiring.multiply(weight, arc))
-            for state, weight in paths
-            for target, arc in enumerate(matrix[state])
-            if weight != semiring.zero and arc != semiring.zero
-        ]
-    final = model.final.tolist()
-    ends = (semiring.multiply(weight, final[state]) for state, weight in paths)
-    return reduce(semiring.add, ends, semiring.zero)
+        row = list(map(times, model.matrix(label).T.tolist()))
+    return times(model.final.tolist())
 
 
 def check_weights(model: AnyModel, words: Iterable[Word] | None = None) -> None:

@@ -4,11 +4,14 @@ Needs the `hypothesis` extra. Every value is built valid, never filtered, and sh
 states, few labels, and weights of zero and one.
 """
 
+from automata.strategies.shapes import SHAPES, Shape
 from automata.strategies.stochastic import hmms, pfas, processes, stopping_hmms
 from automata.strategies.values import semirings, weights, words
 from automata.strategies.weighted import automata, fmas, invertible_matrices
 
 __all__ = [
+    "SHAPES",
+    "Shape",
     "automata",
     "fmas",
     "hmms",

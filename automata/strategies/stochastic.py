@@ -2,34 +2,29 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, TypeVar
+from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 
 from automata.alphabet import Label
 from automata.arrays import Weights
-from automata.errors import SemiringError
-from automata.models.fma import FMA
-from automata.models.ma import MA, AnyModel
+from automata.errors import InvalidSetting, SemiringError
+from automata.graphs.reachability import reachable
+from automata.models.ma import AnyModel
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
-from automata.semirings.base import AnySemiring, Ordered, P, entrywise
+from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, P, entrywise
 from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert
-from automata.storage.base import Storage
-from automata.storage.dense import Dense
-from automata.storage.factored import Factored
-from automata.strategies.values import (
-    Given,
-    drawn_labels,
-    drawn_semiring,
-    semirings,
-    st,
-    state_counts,
-)
+from automata.strategies.drafts import Draft
+from automata.strategies.layouts import StorageName, check_storage, laid_out
+from automata.strategies.shapes import Chooser, Request, Shape
+from automata.strategies.values import RANDOMS, Given, chosen_labels, drawn_semiring, semirings, st
 
 M = TypeVar("M", bound=AnyModel)
 
-_COUNTS = st.sampled_from([0, 1, 0, 2, 3, 5])
+_ONE = Fraction(1)
+_COUNTS = [Fraction(count) for count in (1, 2, 3, 5)]
 
 
 def pfas(
@@ -37,10 +32,15 @@ def pfas(
     semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
-    max_states: int = 4,
+    max_states: int | None = None,
+    shape: Shape | None = None,
+    storage: StorageName | None = None,
 ) -> st.SearchStrategy[PFA[P]]:
-    """Distributions over whole words, in a semiring that can hold probabilities."""
-    return _stochastic(PFA, semiring, alphabet, min_states, max_states)
+    """Distributions over whole words, in a semiring that can hold probabilities.
+
+    See `automata` for the arguments. Probabilities cannot cancel, and no state is a dead end.
+    """
+    return _stochastic(PFA, semiring, alphabet, min_states, max_states, shape, storage)
 
 
 def stopping_hmms(
@@ -48,10 +48,11 @@ def stopping_hmms(
     semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
-    max_states: int = 4,
+    max_states: int | None = None,
+    shape: Shape | None = None,
 ) -> st.SearchStrategy[StoppingHMM[P]]:
     """Factored distributions over whole words."""
-    return _stochastic(StoppingHMM, semiring, alphabet, min_states, max_states)
+    return _stochastic(StoppingHMM, semiring, alphabet, min_states, max_states, shape, "factored")
 
 
 def processes(
@@ -59,10 +60,12 @@ def processes(
     semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
-    max_states: int = 4,
+    max_states: int | None = None,
+    shape: Shape | None = None,
+    storage: StorageName | None = None,
 ) -> st.SearchStrategy[Process[P]]:
     """Distributions over the words of each length."""
-    return _stochastic(Process, semiring, alphabet, min_states, max_states)
+    return _stochastic(Process, semiring, alphabet, min_states, max_states, shape, storage)
 
 
 def hmms(
@@ -70,10 +73,11 @@ def hmms(
     semiring: Given[P] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 1,
-    max_states: int = 4,
+    max_states: int | None = None,
+    shape: Shape | None = None,
 ) -> st.SearchStrategy[HMM[P]]:
     """Hidden Markov models."""
-    return _stochastic(HMM, semiring, alphabet, min_states, max_states)
+    return _stochastic(HMM, semiring, alphabet, min_states, max_states, shape, "factored")
 
 
 def _stochastic(
@@ -81,47 +85,77 @@ def _stochastic(
     semiring: Given[AnySemiring] | None,
     alphabet: Sequence[Label] | None,
     min_states: int,
-    max_states: int,
+    max_states: int | None,
+    shape: Shape | None,
+    storage: StorageName | None,
 ) -> st.SearchStrategy[M]:
-    stops, sizes = issubclass(family, PFA), state_counts(min_states, max_states, least=1)
+    stops, request = (
+        issubclass(family, PFA),
+        Request.checked(shape, min_states, max_states, floor=1),
+    )
+    check_storage(storage)
+    if shape == "cancelling":
+        raise InvalidSetting("probabilities cannot cancel; ask automata() for that shape")
+    least = int(not stops or (shape is not None and alphabet is None))
 
     @st.composite
-    def built(draw: st.DrawFn) -> M:
+    def distributions(draw: st.DrawFn) -> M:
         chosen = drawn_semiring(draw, semirings(kind=Ordered) if semiring is None else semiring)
         if not isinstance(chosen, Ordered):
             raise SemiringError(f"{chosen} cannot hold probabilities")
-        labels, size = drawn_labels(draw, alphabet, least=0 if stops else 1), draw(sizes)
-        initial = _shares(_counts(draw, 1, size))[0]
-        width = len(labels) * (1 if issubclass(family, FMA) else size)
-        rows = _counts(draw, size, stops + width)
-        moves = _counts(draw, size, size) if issubclass(family, FMA) else None
-        for state in range(size if stops else 0):
-            # A state stops, or leads to the one before it, so that every state can stop.
-            if not (state and width):
-                rows[state, 0] += 1
-            elif moves is None:
-                rows[state, state] += not rows[state, 0]
-            elif not rows[state, 0]:
-                moves[state, state - 1] += 1
-        rows = _shares(rows)
-        final = rows[:, 0] if stops else RATIONAL.full(size, RATIONAL.one)
-        operators: Storage
-        if moves is None:
-            by_symbol = rows[:, int(stops) :].reshape(size, len(labels), size).transpose(1, 0, 2)
-            operators = Dense(RATIONAL, by_symbol.copy())
-        else:
-            operators = Factored(RATIONAL, rows[:, int(stops) :].T.copy(), _shares(moves))
-        exact = MA[Any].from_operators(labels, initial, operators, final.copy()).parts
-        return family.from_operators(*exact.mapped(chosen, lambda w: convert(w, RATIONAL, chosen)))
+        chooser = Chooser(RATIONAL, draw(RANDOMS), _COUNTS, dead_ends=False)
+        labels = chosen_labels(chooser, alphabet, least=least)
+        layout = laid_out(chooser, request, len(labels), storage)
+        drafts = [draft for draft in layout.drafts if draft.size]
+        if not any(any(draft.initial) for draft in drafts):
+            drafts[0].initial[0] = _ONE
+        total = sum(sum(draft.initial) for draft in drafts)
+        for draft in drafts:
+            draft.initial = [count / total for count in draft.initial]
+            _normalise(draft, stops=stops)
+        exact = layout.parts(labels)
+        return family.from_operators(*exact.mapped(chosen, lambda w: _converted(w, chosen)))
 
-    return built()
+    return distributions()
 
 
-def _counts(draw: st.DrawFn, rows: int, columns: int) -> Weights:
-    return np.array([draw(_COUNTS) for _ in range(rows * columns)]).reshape(rows, columns)
+def _normalise(draft: Draft[Fraction], *, stops: bool) -> None:
+    """Give each state a way on or a way to stop, and divide its counts by their sum."""
+    for state, emitted in enumerate(draft.emissions):
+        if not draft.leaving(state) and (draft.factored or not stops):
+            draft.add_arc(state, 0, state, _ONE)
+            if stops:  # the loop only completes the transition matrix
+                emitted[:] = [RATIONAL.zero] * len(emitted)
+        if emitted and not (stops or any(emitted)):
+            emitted[0] = _ONE
+    if stops:
+        _let_stop(draft)
+    for state, emitted in enumerate(draft.emissions):
+        places, stop = draft.leaving(state), draft.final[state] * stops
+        moves = sum(draft.arcs[place] for place in places)
+        total = stop + (sum(emitted) if draft.factored else moves)
+        for place in places:
+            draft.arcs[place] /= moves if draft.factored else total
+        emitted[:] = [count / total for count in emitted]
+        draft.final[state] = stop / total if stops else _ONE
 
 
-def _shares(counts: Weights) -> Weights:
-    """Each row over its sum, exactly. A row of zeros puts everything on its first entry."""
-    counts[:, 0] += ~counts.any(axis=1)
-    return np.asarray(entrywise(Fraction, counts) / entrywise(int, counts.sum(axis=1))[:, None])
+def _let_stop(draft: Draft[Fraction]) -> None:
+    """Make final, from the last on, each state that could not reach a final one."""
+    links = [(s, t) for s, _, t in draft.arcs if not draft.factored or any(draft.emissions[s])]
+    sources, targets = np.array(links, np.int64).reshape(-1, 2).T
+    while not (fine := reachable(np.array(draft.final, np.bool_), targets, sources)).all():
+        draft.final[np.flatnonzero(~fine)[-1]] = _ONE
+
+
+def _converted(fractions: Weights, semiring: AnyOrdered) -> Weights:
+    """Probabilities as weights. With no scale to convert by, each is a ratio of sums of ones."""
+    if semiring.numeric:
+        return convert(fractions, RATIONAL, semiring)
+
+    def counted(count: int) -> object:
+        return reduce(semiring.add, [semiring.one] * count, semiring.zero)
+
+    above = entrywise(lambda share: counted(share.numerator), fractions, semiring.dtype)
+    below = entrywise(lambda share: counted(share.denominator), fractions, semiring.dtype)
+    return semiring.divide(above, below)

@@ -1,15 +1,17 @@
 """Strategies for what models are made of: semirings, weights, labels and words."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from automata.alphabet import Alphabet, Label
 from automata.errors import InvalidSetting, import_extra
+from automata.models.building import check_semiring_argument
 from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.exact import BOOLEAN, NATURAL, RATIONAL
 from automata.semirings.floats import LOG, NONNEGATIVE, REAL, TROPICAL, VITERBI
 from automata.semirings.samples import sample_weights
-from automata.settings import check_integer
+from automata.strategies.shapes import Chooser
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st
@@ -17,12 +19,13 @@ else:
     st = import_extra("hypothesis.strategies", "hypothesis")
 
 __all__ = [
+    "RANDOMS",
     "Given",
-    "drawn_labels",
+    "chosen_labels",
+    "drawn_chooser",
     "drawn_semiring",
     "semirings",
     "st",
-    "state_counts",
     "weights",
     "words",
 ]
@@ -32,15 +35,22 @@ T = TypeVar("T")
 Given: TypeAlias = T | st.SearchStrategy[T]
 """A value, or a strategy that draws one."""
 
+RANDOMS = st.randoms(use_true_random=False)
 
-def semirings(*, kind: type = Semiring) -> st.SearchStrategy[AnySemiring]:
-    """The library's semirings, or those of one `kind`, such as `Field` or `Ordered`."""
+_LABEL_COUNTS = (0, *(1,) * 5, *(2,) * 11, *(3,) * 7)
+
+
+@cache
+def _library_semirings() -> list[AnySemiring]:
     from automata.semirings.symbols import symbolic
 
     known: list[AnySemiring] = [RATIONAL, NATURAL, BOOLEAN, REAL, NONNEGATIVE, LOG, TROPICAL]
-    return st.sampled_from(
-        [s for s in (*known, VITERBI, symbolic("p", "q")) if isinstance(s, kind)]
-    )
+    return [*known, VITERBI, symbolic("p", "q")]
+
+
+def semirings(*, kind: type = Semiring) -> st.SearchStrategy[AnySemiring]:
+    """The library's semirings, or those of one `kind`, such as `Field` or `Ordered`."""
+    return st.sampled_from([own for own in _library_semirings() if isinstance(own, kind)])
 
 
 def weights(*, semiring: Semiring[T]) -> st.SearchStrategy[T]:
@@ -57,22 +67,41 @@ def words(
     return st.lists(labels, min_size=min_size, max_size=max_size if len(alphabet) else 0).map(tuple)
 
 
-def state_counts(min_states: int, max_states: int, *, least: int) -> st.SearchStrategy[int]:
-    """Numbers of states; a `min_states` below `least` is refused."""
-    check_integer("min_states", min_states, minimum=least)
-    check_integer("max_states", max_states, minimum=min_states)
-    return st.integers(min_states, max_states)
-
-
-def drawn_labels(draw: st.DrawFn, alphabet: Sequence[Label] | None, *, least: int) -> Alphabet:
+def chosen_labels(chooser: Chooser[T], alphabet: Sequence[Label] | None, *, least: int) -> Alphabet:
     """The given labels, or from `least` to three of our own."""
     if alphabet is None:
-        return Alphabet("abc"[: draw(st.sampled_from([0, 1, 1, 2, 2, 2, 3][least:]))])
+        return Alphabet("abc"[: chooser.among(_LABEL_COUNTS[least:])])
     if len(alphabet) < least:
-        raise InvalidSetting("a process needs at least one label")
+        raise InvalidSetting("these models need at least one label")
     return Alphabet(alphabet)
 
 
 def drawn_semiring(draw: st.DrawFn, semiring: Given[AnySemiring]) -> AnySemiring:
     """The given semiring, or one from the given strategy."""
-    return draw(semiring) if isinstance(semiring, st.SearchStrategy) else semiring
+    chosen = draw(semiring) if isinstance(semiring, st.SearchStrategy) else semiring
+    check_semiring_argument(chosen)
+    return chosen
+
+
+def drawn_chooser(
+    draw: st.DrawFn, semiring: Given[AnySemiring] | None, elements: st.SearchStrategy[object] | None
+) -> Chooser[Any]:
+    """What makes the choices for a model with any weights."""
+    chosen = drawn_semiring(draw, semirings() if semiring is None else semiring)
+    palette, minus_one = _palette(chosen)
+
+    def element() -> object:
+        assert elements is not None
+        return chosen.scalar(chosen.array([draw(elements)], (1,), "elements")[0])
+
+    if elements is None:
+        return Chooser(chosen, draw(RANDOMS), palette, minus_one=minus_one)
+    return Chooser(chosen, draw(RANDOMS), palette[:1], element, minus_one)
+
+
+@cache
+def _palette(semiring: Semiring[T]) -> tuple[list[T], T | None]:
+    """The small weights other than zero, and minus one if there is such a weight."""
+    values = sample_weights(semiring)
+    opposites = (own for own in values if semiring.add(own, semiring.one) == semiring.zero)
+    return values[1:] or values, next(opposites, None)

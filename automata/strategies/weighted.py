@@ -1,7 +1,6 @@
 """Strategies for automata with any weights, and for changes of basis."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,25 +9,10 @@ from automata.arrays import Weights
 from automata.models.fma import FMA
 from automata.models.ma import MA, K
 from automata.semirings.base import AnySemiring, Field, Semifield
-from automata.settings import check_choice, check_integer
-from automata.storage.base import Storage
-from automata.storage.blocks import Blocks
-from automata.storage.dense import Dense
-from automata.storage.factored import Factored
-from automata.storage.sparse import Sparse
-from automata.strategies.values import (
-    Given,
-    drawn_labels,
-    drawn_semiring,
-    semirings,
-    st,
-    state_counts,
-    weights,
-)
-
-StorageName: TypeAlias = Literal["dense", "sparse", "factored", "blocks"]
-
-_STORAGES: tuple[StorageName, ...] = ("dense", "sparse", "factored", "blocks")
+from automata.settings import check_integer
+from automata.strategies.layouts import StorageName, check_storage, laid_out
+from automata.strategies.shapes import Request, Shape
+from automata.strategies.values import Given, chosen_labels, drawn_chooser, st
 
 
 def automata(
@@ -36,32 +20,33 @@ def automata(
     semiring: Given[K] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 0,
-    max_states: int = 4,
+    max_states: int | None = None,
+    shape: Shape | None = None,
     storage: StorageName | None = None,
     elements: st.SearchStrategy[object] | None = None,
 ) -> st.SearchStrategy[MA[K]]:
-    """Weighted automata with any weights.
+    """Weighted automata with any weights, in the shapes on which algorithms go wrong.
 
     Args:
         semiring: A semiring or a strategy for one; by default any of the library's.
         alphabet: The labels; by default from none to three of "a", "b" and "c".
         min_states: The fewest states.
-        max_states: The most states.
+        max_states: The most states; by default twelve, or four where most arcs are present.
+        shape: One of `SHAPES`; by default any, and mixtures of them.
         storage: "dense", "sparse", "factored" or "blocks"; by default any.
-        elements: A strategy for the weights; by default `weights(semiring=semiring)`.
+        elements: A strategy for the weights; by default small ones. Absent arcs are zero.
     """
-    check_choice("storage", storage, (*_STORAGES, None))
-    sizes = state_counts(min_states, max_states, least=0)
+    request = Request.checked(shape, min_states, max_states, floor=0)
+    check_storage(storage)
 
     @st.composite
-    def built(draw: st.DrawFn) -> MA[K]:
-        chosen = drawn_semiring(draw, semirings() if semiring is None else semiring)
-        labels, size = drawn_labels(draw, alphabet, least=0), draw(sizes)
-        source = _WeightSource(draw, chosen, elements)
-        operators = source.operators(storage or draw(st.sampled_from(_STORAGES)), len(labels), size)
-        return MA.from_operators(labels, source.ends(size), operators, source.ends(size))
+    def automata(draw: st.DrawFn) -> MA[K]:
+        chooser = drawn_chooser(draw, semiring, elements)
+        labels = chosen_labels(chooser, alphabet, least=int(shape is not None and alphabet is None))
+        layout = laid_out(chooser, request, len(labels), storage)
+        return MA.from_operators(*layout.parts(labels))
 
-    return built()
+    return automata()
 
 
 def fmas(
@@ -69,7 +54,8 @@ def fmas(
     semiring: Given[K] | None = None,
     alphabet: Sequence[Label] | None = None,
     min_states: int = 0,
-    max_states: int = 4,
+    max_states: int | None = None,
+    shape: Shape | None = None,
     elements: st.SearchStrategy[object] | None = None,
 ) -> st.SearchStrategy[FMA[K]]:
     """Factored automata with any weights. See `automata` for the arguments."""
@@ -78,6 +64,7 @@ def fmas(
         alphabet=alphabet,
         min_states=min_states,
         max_states=max_states,
+        shape=shape,
         storage="factored",
         elements=elements,
     )
@@ -96,52 +83,22 @@ def invertible_matrices(
 
     @st.composite
     def built(draw: st.DrawFn) -> Weights:
-        source = _WeightSource(draw, semiring, elements)
+        chooser = drawn_chooser(draw, semiring, elements)
+        chooser.expect(size * size)
+
+        def array(count: int) -> Weights:
+            return semiring.array([chooser.entry() for _ in range(count)], (count,), "elements")
+
         matrix, identity = semiring.identity(size), semiring.identity(size)
         if isinstance(semiring, Semifield):
-            scales = source.array(size)
+            scales = array(size)
             used = np.flatnonzero(semiring.nonzero(scales))
             matrix[used, used] = scales[used]
         if isinstance(semiring, Field):
-            entries, below = source.array(size, size), np.tri(size, k=-1, dtype=np.bool_)
+            entries = array(size * size).reshape(size, size)
+            below = np.tri(size, k=-1, dtype=np.bool_)
             lower, upper = np.where(below, entries, identity), np.where(below.T, entries, matrix)
             matrix = semiring.matmul(lower, upper)
         return matrix[np.array(draw(st.permutations(range(size))), np.int64)]
 
     return built()
-
-
-class _WeightSource:
-    """Draws arrays of weights."""
-
-    def __init__(
-        self, draw: st.DrawFn, semiring: AnySemiring, elements: st.SearchStrategy[object] | None
-    ) -> None:
-        self._draw, self._semiring = draw, semiring
-        self._elements = weights(semiring=semiring) if elements is None else elements
-        self._default = elements is None
-
-    def array(self, *shape: int) -> Weights:
-        values = [self._draw(self._elements) for _ in range(int(np.prod(shape)))]
-        return self._semiring.array(values, (None,), "elements").reshape(shape)
-
-    def ends(self, size: int) -> Weights:
-        """Initial or final weights. One is seldom zero, or most series would be."""
-        vector = self.array(size)
-        if self._default and size and not self._semiring.nonzero(vector).any():
-            vector[0] = self._semiring.one if self._draw(st.integers(0, 4)) else self._semiring.zero
-        return vector
-
-    def operators(self, storage: StorageName, n_symbols: int, size: int) -> Storage:
-        if storage == "factored":
-            return Factored(self._semiring, self.array(n_symbols, size), self.array(size, size))
-        if storage == "blocks":
-            first = self._draw(st.integers(0, size))
-            kinds = st.sampled_from(_STORAGES[:-1])
-            return Blocks(
-                [self.operators(self._draw(kinds), n_symbols, n) for n in (first, size - first)]
-            )
-        dense = Dense(self._semiring, self.array(n_symbols, size, size))
-        return (
-            dense if storage == "dense" else Sparse(self._semiring, n_symbols, size, dense.arcs())
-        )

@@ -1,0 +1,364 @@
+"""Drawing the shapes on which algorithms go wrong.
+
+A model is a skeleton (a chain, a tree, ...), perhaps deterministic, perhaps with useless, redundant
+or cancelling states added, in any order of states. Every choice is an integer that is simplest at
+zero. Each state makes the same choices in every skeleton, the first being whether it is there at
+all, so Hypothesis can drop a state or simplify the skeleton and leave the rest as it was.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from random import Random
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar, get_args
+
+from automata.errors import InvalidSetting, SemiringError
+from automata.semirings.base import Semiring, T
+from automata.settings import check_choice, check_integer
+from automata.strategies.drafts import Draft
+
+Shape: TypeAlias = Literal[
+    "chain",
+    "tree",
+    "cycle",
+    "series",
+    "sparse",
+    "dense",
+    "arbitrary",
+    "deterministic",
+    "useless",
+    "redundant",
+    "cancelling",
+]
+SHAPES: tuple[Shape, ...] = get_args(Shape)
+"""What `shape` may be."""
+
+_Option = TypeVar("_Option")
+
+MOST_STATES = 12
+_MOST_DENSE_STATES = 4  # exact arithmetic on more is slow, and finds no more
+_MOST_CHOICES = 400  # Hypothesis refuses an example that takes a few thousand
+
+# Each is listed as often as it should be drawn, the simplest first.
+_SKELETONS: tuple[Shape, ...] = (
+    *("chain",) * 4,
+    *("tree",) * 4,
+    *("cycle",) * 4,
+    *("series",) * 3,
+    *("sparse",) * 3,
+    *("arbitrary",) * 2,
+    *("dense",) * 3,
+)
+_ADDITIONS: tuple[tuple[Shape, ...], ...] = (
+    *((),) * 14,
+    ("useless",),
+    ("useless",),
+    ("redundant",),
+    ("redundant",),
+    ("cancelling",),
+    ("cancelling",),
+    ("redundant", "cancelling", "useless"),
+)
+_ADDED_STATES: dict[Shape, tuple[int, ...]] = {
+    "useless": (1, 2, 3, 4),
+    "redundant": (1, 2),
+    "cancelling": (1, 2),
+}
+
+
+class Chooser(Generic[T]):
+    """Makes the choices for one model.
+
+    They come from Hypothesis's `Random`, which shrinks like any strategy. Hypothesis would follow
+    each model made of separate draws by six near copies, and leave too few for all the shapes.
+
+    Args:
+        semiring: Where the weights come from.
+        random: The source of choices.
+        palette: Weights other than zero, the plainest first.
+        element: If given, it draws the weights in place of `palette`.
+        minus_one: None if weights are not to cancel.
+        dead_ends: Whether a state that is reached may lead to no stop.
+    """
+
+    def __init__(
+        self,
+        semiring: Semiring[T],
+        random: Random,
+        palette: Sequence[T],
+        element: Callable[[], T] | None = None,
+        minus_one: T | None = None,
+        *,
+        dead_ends: bool = True,
+    ) -> None:
+        self.semiring, self.random, self.minus_one = semiring, random, minus_one
+        self._palette, self._element, self.dead_ends = palette, element, dead_ends
+
+    def below(self, count: int) -> int:
+        """An index; zero if there is no other."""
+        return self.random.randrange(max(count, 1))
+
+    def among(self, options: Sequence[_Option]) -> _Option:
+        """One of `options`, which shrinks to the first."""
+        return options[self.below(len(options))]
+
+    @property
+    def n_weights(self) -> int:
+        """The size of the palette."""
+        return len(self._palette)
+
+    def weight(self, index: int | None = None) -> T:
+        """A weight that is not zero, unless `element` keeps giving zero."""
+        if self._element is None:
+            return self.among(self._palette) if index is None else self._palette[index]
+        tries = (self._element() for _ in range(4))
+        return next((value for value in tries if value != self.semiring.zero), self.semiring.zero)
+
+    def entry(self) -> T:
+        """A weight that is often zero."""
+        if self._element is not None:
+            return self._element()
+        index = self.below(len(self._palette) * 3) - len(self._palette)
+        return self.semiring.zero if index < 0 else self._palette[index // 2]
+
+    def expect(self, choices: int) -> None:
+        """Before too many choices, go over to a generator with one chosen seed."""
+        if choices > _MOST_CHOICES:
+            self.random = Random(self.below(1 << 16))
+
+    def shuffled(self, draft: Draft[T]) -> Draft[T]:
+        """`draft` with its states as they are, backwards, or in any order."""
+        order, seed = list(range(draft.size)), self.below(128)
+        if seed >= 48:
+            Random(seed).shuffle(order)
+        return draft.reordered(order[::-1] if 32 <= seed < 48 else order)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The models that a caller asked for. With no `most`, the size suits the skeleton."""
+
+    shape: Shape | None
+    least: int
+    most: int | None
+
+    @classmethod
+    def checked(cls, shape: Shape | None, least: int, most: int | None, floor: int) -> "Request":
+        """Refuses an unknown shape, a `least` below `floor`, and too few states for the shape."""
+        check_choice("shape", shape, (*SHAPES, None))
+        check_integer("min_states", least, minimum=floor)
+        check_integer("max_states", most, minimum=least, optional=True)
+        needed = 0 if shape is None else 1 + (shape in _ADDED_STATES)
+        if most is not None and most < needed:
+            raise InvalidSetting(f"the shape {shape!r} needs max_states of at least {needed}")
+        return cls(shape, max(least, needed), most)
+
+    def size(self, chooser: Chooser[T]) -> int:
+        """A number of states, most often a large one."""
+        sizes = range(self.least, self._largest + 1)
+        return chooser.among(sorted([*sizes, *4 * list(sizes[len(sizes) // 2 :])]))
+
+    def draft(self, chooser: Chooser[T], size: int, n_symbols: int, *, factored: bool) -> Draft[T]:
+        """A model of the shape, with no more than `size` states and no fewer than `least`."""
+        skeleton, additions, deterministic = self._plan(chooser, size)
+        counts: dict[Shape, int] = {}
+        for addition in additions:
+            room = size - 1 - sum(counts.values())
+            counts[addition] = max(0, min(chooser.among(_ADDED_STATES[addition]), room))
+        added = sum(counts.values())
+        size, least = size - added, max(self.least - added, min(size, 1))
+        draft = Draft(chooser.semiring, n_symbols, factored)
+        if skeleton in ("dense", "arbitrary"):
+            if self.most is None:
+                size = max(least, min(size, 1 + size // 2, _MOST_DENSE_STATES))
+            pick = chooser.weight if skeleton == "dense" else chooser.entry
+            _fill(draft, chooser, size, pick, deterministic=deterministic)
+        else:
+            _grow(draft, chooser, _states(chooser, least, size, n_symbols), skeleton, deterministic)
+        for _ in range(counts.get("redundant", 0)):
+            _add_redundant(draft, chooser, deterministic=deterministic)
+        if counts.get("cancelling"):
+            add_cancelling(draft, chooser, counts["cancelling"])
+        add_useless(draft, chooser, counts.get("useless", 0))
+        return draft
+
+    @property
+    def _largest(self) -> int:
+        return max(self.least, MOST_STATES) if self.most is None else self.most
+
+    def _plan(self, chooser: Chooser[T], size: int) -> tuple[Shape, tuple[Shape, ...], bool]:
+        """The skeleton, what to add to it, and whether it is deterministic."""
+        shape, skeleton = self.shape, chooser.among(_SKELETONS)
+        additions, deterministic = chooser.among(_ADDITIONS), chooser.below(3) == 2
+        if shape == "cancelling" and chooser.minus_one is None:
+            raise SemiringError(f"{chooser.semiring} has no minus one, so weights cannot cancel")
+        if shape is None:
+            if self._largest <= 2:
+                return "arbitrary", (), False
+            if size == 1 and skeleton in ("chain", "tree"):
+                skeleton = "cycle"  # so that a chain can shrink to a loop
+            if chooser.minus_one is None:
+                additions = tuple(own for own in additions if own != "cancelling")
+            return skeleton, additions, deterministic and skeleton != "dense"
+        if shape in _SKELETONS:
+            return shape, (), deterministic and shape not in ("dense", "arbitrary")
+        if shape == "deterministic":
+            return skeleton, (), True
+        return "dense" if skeleton == "arbitrary" else skeleton, (shape,), deterministic
+
+
+class _State(NamedTuple):
+    """One state's choices: its arc from an earlier state, its final weight, and one more arc."""
+
+    present: int
+    link: int
+    symbol: int
+    weight: int
+    final: int
+    other_link: int
+    other_symbol: int
+    other_weight: int
+
+
+def _states(chooser: Chooser[T], least: int, most: int, n_symbols: int) -> list[_State]:
+    chooser.expect(most * len(_State._fields))
+    weights, states = chooser.n_weights, list[_State]()
+    for number in range(most):
+        own = _State(
+            *map(chooser.below, (24, 12, n_symbols, weights, 4, 2 * most, n_symbols, weights))
+        )
+        if own.present or len(states) + most - number <= least:
+            states.append(own)
+    return states
+
+
+def _grow(
+    draft: Draft[T], chooser: Chooser[T], states: list[_State], skeleton: Shape, deterministic: bool
+) -> None:
+    """Give each state an arc from an earlier one, then the further arcs that `skeleton` has."""
+
+    def link(source: int, symbol: int, target: int, weight: int) -> None:
+        free = draft.free_symbols(source) if deterministic else range(draft.n_matrices)
+        if free and (place := (source, free[symbol % len(free)], target)) not in draft.arcs:
+            draft.add_arc(*place, chooser.weight(weight))
+
+    finals, starts = chooser.below(4), chooser.below(4)
+    for state, own in enumerate(states):
+        draft.add_state()
+        _emit(draft, chooser, state)
+        parent = state - 1
+        if state and skeleton in ("tree", "sparse"):
+            parent -= own.link % min(state, 4)
+            parent = state - 1 if deterministic and not draft.free_symbols(parent) else parent
+        if state:
+            link(parent, own.symbol, state, own.weight)
+    leaves = set(range(draft.size)) - {source for source, _, _ in draft.arcs}
+    first = 0  # of the component that is being built
+    for state, own in enumerate(states):
+        back = None
+        if skeleton == "cycle" and state == draft.size - 1:
+            back = 0
+        elif skeleton == "series" and (own.link % 2 == 0 or state in (first + 2, draft.size - 1)):
+            back, first = first if own.other_link or not state else None, state + 1
+        elif skeleton == "sparse" and own.other_link:
+            back = own.other_link % draft.size
+        if back is not None:
+            link(state, own.other_symbol, back, own.other_weight)
+        # Without stops along the way, many arcs back would make a typical word very long.
+        if state in leaves or own.final + finals > 3 or (skeleton == "sparse" and own.final > 1):
+            draft.final[state] = chooser.weight(own.other_weight)
+        more_starts = skeleton == "sparse" and not deterministic and starts > 1
+        if not state or (more_starts and own.present > 16):
+            draft.initial[state] = chooser.weight(own.weight)
+
+
+def _emit(draft: Draft[T], chooser: Chooser[T], state: int) -> None:
+    """In a factored model, let a state emit one label or two."""
+    if row := draft.emissions[state]:
+        choice = chooser.below(2 * len(row))
+        for symbol in range(choice, choice + 1 + choice // len(row)):
+            row[symbol % len(row)] = chooser.weight()
+
+
+def _fill(
+    draft: Draft[T], chooser: Chooser[T], size: int, pick: Callable[[], T], *, deterministic: bool
+) -> None:
+    """Pick every weight, those among the first states first."""
+    chooser.expect(size * size * draft.n_matrices + size * draft.n_symbols)
+    for state in range(size):
+        draft.add_state()
+        draft.final[state] = pick()
+        if not (deterministic and state):
+            draft.initial[state] = pick()
+        draft.emissions[state] = [pick() for _ in draft.emissions[state]]
+        for symbol in range(draft.n_matrices):
+            if deterministic:
+                draft.add_arc(state, symbol, chooser.below(size), pick())
+                continue
+            for other in range(state + 1):
+                draft.add_arc(state, symbol, other, pick())
+                if other < state:
+                    draft.add_arc(other, symbol, state, pick())
+
+
+def _add_redundant(draft: Draft[T], chooser: Chooser[T], *, deterministic: bool) -> None:
+    """A useful state whose future is that of another, or the sum of those of two."""
+    places = list(draft.arcs)
+    targets = [target for _, _, target in places]
+    shared = [own for own in places if targets.count(own[2]) + (own[2] == 0) > 1]
+    if deterministic and shared:
+        entry = chooser.among(shared)
+        draft.split(entry[2], entry)
+        return
+    like, also = chooser.below(draft.size), chooser.below(2 * draft.size) - draft.size
+    state = draft.add_state()
+    if entries := [own for own in places if own[2] == like]:
+        source, symbol, _ = chooser.among(entries)
+        symbol = (draft.free_symbols(source) or [symbol])[0] if deterministic else symbol
+        draft.add_arc(source, symbol, state, chooser.weight())
+    else:
+        draft.initial[state] = chooser.weight()
+    draft.add_future(state, like)
+    if also >= 0 and not (deterministic or draft.factored):
+        draft.add_future(state, also)
+
+
+def add_cancelling(draft: Draft[T], chooser: Chooser[T], count: int) -> None:
+    """Copy a state, and enter the copy with the opposite weight, so that paths cancel.
+
+    If `count` is two, both states are new, and the series stays as it was.
+    """
+    semiring, minus_one = draft.semiring, chooser.minus_one
+    assert minus_one is not None
+    starts = [state for state, weight in enumerate(draft.initial) if weight != semiring.zero]
+    entries = [*draft.arcs, *((-1, 0, state) for state in starts or [0])]
+    source, symbol, like = entry = chooser.among(entries)
+    weight = draft.initial[like] if source < 0 else draft.arcs[entry]
+    if count == 2:
+        like, weight = chooser.below(draft.size), chooser.weight()
+    copies = [draft.add_state() for _ in range(count)]
+    for copy, own in zip(copies, [semiring.multiply(weight, minus_one), weight], strict=False):
+        if source < 0:
+            draft.initial[copy] = own
+        else:
+            draft.add_arc(source, symbol, copy, own)
+    for copy in copies:
+        draft.add_future(copy, like)
+
+
+def add_useless(draft: Draft[T], chooser: Chooser[T], count: int) -> None:
+    """Add short chains, perhaps with a loop, that cannot be reached or that lead to no stop."""
+    useful = draft.size
+    while count:
+        length, dead_end = count - chooser.below(count), chooser.below(2) and chooser.dead_ends
+        chain = [draft.add_state() for _ in range(length)]
+        joint, loop = chooser.below(useful), chooser.below(2 * length) - length
+        route = [joint, *chain] if dead_end else [*chain, joint]
+        for source, target in [*pairwise(route), *[(chain[-1], chain[loop])] * (loop >= 0)]:
+            symbol = chooser.among(draft.free_symbols(source) or [0])
+            draft.add_arc(source, symbol, target, chooser.weight())
+        for state in chain:
+            _emit(draft, chooser, state)
+        if not dead_end:
+            draft.final[chooser.among(chain)] = chooser.entry()
+        count -= length
