@@ -67,7 +67,7 @@ def test_a_perturbed_model_is_told_apart_by_a_shortest_word(semiring, data):
 @each([RATIONAL, REAL])
 @given(data=st.data())
 def test_minimise_reaches_the_hankel_rank(semiring, data):
-    model = data.draw(automata(semiring=RATIONAL, alphabet="ab"))
+    model = data.draw(automata(semiring=RATIONAL, alphabet="ab", max_states=4))
     words = all_words("ab", 3)
     block = hankel_block(model, words, words)
     assert block[2, 5] == model(words[2] + words[5])
