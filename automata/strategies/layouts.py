@@ -11,7 +11,7 @@ from automata.semirings.base import T
 from automata.settings import check_choice
 from automata.storage.blocks import Blocks
 from automata.strategies.drafts import Draft
-from automata.strategies.shapes import Chooser, Request
+from automata.strategies.shapes import Chooser, ShapeRequest
 
 StorageName: TypeAlias = Literal["dense", "sparse", "factored", "blocks"]
 
@@ -25,7 +25,7 @@ def check_storage(storage: StorageName | None) -> None:
 
 
 @dataclass
-class Layout(Generic[T]):
+class StoredDrafts(Generic[T]):
     """Drafts side by side, each with the storage that it is to have."""
 
     drafts: list[Draft[T]]
@@ -44,13 +44,13 @@ class Layout(Generic[T]):
 
 
 def laid_out(
-    chooser: Chooser[T], request: Request, n_symbols: int, storage: StorageName | None
-) -> Layout[T]:
+    chooser: Chooser[T], request: ShapeRequest, n_symbols: int, storage: StorageName | None
+) -> StoredDrafts[T]:
     """A model as asked for. Blocks are two models, unless that would spoil the shape asked for."""
     size = request.size(chooser)
     divisible = request.shape is None and size > 1
     storage = storage or chooser.among((*_STORAGES, "blocks" if divisible else "dense"))
-    layout = Layout[T]([], [], storage == "blocks")
+    layout = StoredDrafts[T]([], [], storage == "blocks")
     sizes = [size]
     if layout.block_diagonal and divisible:
         sizes = [first := 1 + chooser.below(size - 1), size - first]

@@ -135,7 +135,7 @@ class Chooser(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Request:
+class ShapeRequest:
     """The models that a caller asked for. With no `most`, the size suits the skeleton."""
 
     shape: Shape | None
@@ -143,7 +143,9 @@ class Request:
     most: int | None
 
     @classmethod
-    def checked(cls, shape: Shape | None, least: int, most: int | None, floor: int) -> "Request":
+    def checked(
+        cls, shape: Shape | None, least: int, most: int | None, floor: int
+    ) -> "ShapeRequest":
         """Refuses an unknown shape, a `least` below `floor`, and too few states for the shape."""
         check_choice("shape", shape, (*SHAPES, None))
         check_integer("min_states", least, minimum=floor)

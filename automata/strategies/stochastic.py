@@ -18,7 +18,7 @@ from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert
 from automata.strategies.drafts import Draft
 from automata.strategies.layouts import StorageName, check_storage, laid_out
-from automata.strategies.shapes import Chooser, Request, Shape
+from automata.strategies.shapes import Chooser, ShapeRequest, Shape
 from automata.strategies.values import RANDOMS, Given, chosen_labels, drawn_semiring, semirings, st
 
 M = TypeVar("M", bound=AnyModel)
@@ -91,7 +91,7 @@ def _stochastic(
 ) -> st.SearchStrategy[M]:
     stops, request = (
         issubclass(family, PFA),
-        Request.checked(shape, min_states, max_states, floor=1),
+        ShapeRequest.checked(shape, min_states, max_states, floor=1),
     )
     check_storage(storage)
     if shape == "cancelling":

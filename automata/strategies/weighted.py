@@ -11,7 +11,7 @@ from automata.models.ma import MA, K
 from automata.semirings.base import AnySemiring, Field, Semifield
 from automata.settings import check_integer
 from automata.strategies.layouts import StorageName, check_storage, laid_out
-from automata.strategies.shapes import Request, Shape
+from automata.strategies.shapes import ShapeRequest, Shape
 from automata.strategies.values import Given, chosen_labels, drawn_chooser, st
 
 
@@ -36,7 +36,7 @@ def automata(
         storage: "dense", "sparse", "factored" or "blocks"; by default any.
         elements: A strategy for the weights; by default small ones. Absent arcs are zero.
     """
-    request = Request.checked(shape, min_states, max_states, floor=0)
+    request = ShapeRequest.checked(shape, min_states, max_states, floor=0)
     check_storage(storage)
 
     @st.composite
