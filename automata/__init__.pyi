@@ -57,6 +57,7 @@ from .models.clipped import Clipped as Clipped
 from .models.distribution import Distribution as Distribution
 from .models.filtering import Filter as Filter
 from .models.fma import FMA as FMA
+from .models.language_model import LanguageModel as LanguageModel
 from .models.ma import MA as MA
 from .models.stochastic import HMM as HMM
 from .models.stochastic import PFA as PFA

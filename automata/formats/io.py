@@ -4,6 +4,7 @@ A write is atomic, and what a format cannot hold is refused before anything is w
 never runs code from the file.
 """
 
+import gzip
 import os
 import pkgutil
 from collections.abc import Iterable
@@ -19,10 +20,13 @@ from automata.formats.registry import FORMATS, format_to_write, named_format
 from automata.formats.text import FileOptions, Files, ModelFile, placed
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
+from automata.models.language_model import LanguageModel
 from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import PFA
 from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.floats import NonNegative
+
+_GZIP_LEVEL = 6  # as the gzip command has it
 
 # Nearly always an automaton. A true union would make every caller rule out the rare rest.
 Loaded: TypeAlias = AnyModel | Any
@@ -54,8 +58,8 @@ def save(
 
     Args:
         model: Any model, or what `distribution` returns.
-        path: Where to write it.
-        format: `json` (our own, which loses nothing), `pautomac`, `openfst` or `splearn`.
+        path: Where to write it. A file whose name ends in `.gz` is gzipped.
+        format: `json` (our own, which loses nothing), `pautomac`, `openfst`, `splearn` or `arpa`.
             By default `json`, unless the path's suffix names another format.
         alphabet: For the formats that only number their symbols, the labels in that order.
             Needed unless the labels are such numbers themselves.
@@ -77,7 +81,8 @@ def save(
     with ExitStack() as stack:
         for target, content in files:
             stream = stack.enter_context(replacing(target))
-            stream.write(content.encode())
+            data, packs = content.encode(), os.fspath(target).lower().endswith(".gz")
+            stream.write(gzip.compress(data, _GZIP_LEVEL, mtime=0) if packs else data)
             # A full disk must show before the other file of a pair is replaced.
             stream.flush()
 
@@ -86,6 +91,10 @@ def save(
 def load(
     path: FilePath, format: Literal["pautomac"], *, alphabet: Iterable[Label] | None = None
 ) -> PFA[NonNegative]: ...
+@overload
+def load(
+    path: FilePath, format: Literal["arpa"], *, alphabet: Iterable[Label] | None = None
+) -> LanguageModel[NonNegative]: ...
 @overload
 def load(
     path: FilePath,
@@ -108,11 +117,12 @@ def load(
     """Read a model from a file.
 
     Args:
-        path: The file.
-        format: `json`, `pautomac`, `openfst` or `splearn`. All but `openfst` are recognised;
-            that is known by a path that ends in `.att` or `.fst.txt`.
+        path: The file, which may be gzipped.
+        format: `json`, `pautomac`, `openfst`, `splearn` or `arpa`. All but `openfst` are
+            recognised; that is known by a path that ends in `.att` or `.fst.txt`.
         alphabet: For the formats that only number their symbols, the labels in that order. It may
-            be longer than the file needs; for PAutomaC, pass that of the sample.
+            be longer than the file needs; for PAutomaC, pass that of the sample. For
+            `arpa`, the labels that the words stand for, if those are not text.
         semiring: For `openfst`, how to read the costs: `TROPICAL` (the least over paths), `LOG` or
             `NONNEGATIVE` (a sum of probabilities), `VITERBI` or `BOOLEAN`. Needed if a word may
             have several paths. For `json`, the model's semiring if it is not built in.
@@ -162,7 +172,7 @@ def _recognised(file: ModelFile) -> str | None:
 def _by_suffix(path: FilePath, file: ModelFile) -> str:
     if (format := named_format(path)) and not FORMATS[format].recognisable:
         return format
-    cause = "neither JSON nor a PAutomaC model" if file.text.strip() else "empty"
+    cause = "neither JSON nor a PAutomaC or ARPA model" if file.text.strip() else "empty"
     advice = "; for OpenFst text, pass ", Argument("format", '"openfst"')
     raise FormatError(f"the file is {cause}", advice)
 

@@ -30,6 +30,7 @@ FORMATS = {
         recognisable=False,
     ),
     "splearn": ModelFormat("splearn", (".splearn",), ("alphabet",)),
+    "arpa": ModelFormat("arpa", (".arpa", ".lm"), ("alphabet",)),
 }
 # Saving under one of these would give a file a misleading name.
 _FOREIGN = {
@@ -38,7 +39,7 @@ _FOREIGN = {
     "a compiled transducer": "fst fsa wfst far hfst hfstol foma",
     "a process model": "pnml apnml bpmn ptml dfg slpn sdfa xes mxml",
     "another tool's model": (
-        "arpa lm drn pomdp pomdpx prism pm tra jani hoa aut jff scxml hmm onnx pmml pb gguf "
+        "drn pomdp pomdpx prism pm tra jani hoa aut jff scxml hmm onnx pmml pb gguf "
         "graphml gml gexf"
     ),
     "a file of Python objects or arrays": (
@@ -52,8 +53,8 @@ _FOREIGN = {
 
 
 def named_format(path: str | os.PathLike[str]) -> str | None:
-    """The format of ours that the end of `path` names, if any."""
-    name = os.fspath(path).lower()
+    """The format of ours that the end of `path` names, if any. A last `.gz` is passed over."""
+    name = os.fspath(path).lower().removesuffix(".gz")
     return next((format for format, own in FORMATS.items() if name.endswith(own.suffixes)), None)
 
 
@@ -64,7 +65,7 @@ def holds_json(path: str | os.PathLike[str]) -> bool:
 
 def format_to_write(path: str | os.PathLike[str]) -> str:
     """The format that `path` names, or JSON if it names none. Refuses one that we do not write."""
-    if kind := _foreign(path):
+    if not named_format(path) and (kind := _foreign(path)):
         raise FormatError(
             f"cannot write {path}: that suffix names {kind}, which save does not write; use .json, "
             "name a format with ",

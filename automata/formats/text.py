@@ -1,5 +1,10 @@
 """What the model formats share: the file, the options, and the path in front of an error."""
 
+import codecs
+import gzip
+import io
+import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -33,11 +38,39 @@ class FileOptions(NamedTuple):
 
 
 class ModelFile:
-    """The text of a file. JSON is parsed once, however many formats look at it."""
+    """The content of a file. JSON is parsed once, however many formats look at it.
+
+    Attributes:
+        data: Its bytes, unpacked if they were gzipped, with LF line ends and no byte-order mark.
+    """
 
     def __init__(self, path: FilePath) -> None:
-        self.text = read_text(path)
-        self.is_json = self.text.lstrip().startswith("{")
+        try:
+            check_limit(Path(path).stat().st_size, MAX_FILE_BYTES, "bytes in a model file")
+            data = Path(path).read_bytes()
+        except OSError as error:
+            raise FormatError(f"cannot be read: {error.strerror or error}") from error
+        data = (_unpacked(data) if data.startswith(b"\x1f\x8b") else data).removeprefix(
+            codecs.BOM_UTF8
+        )
+        self.data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+    @cached_property
+    def text(self) -> str:
+        """The data as UTF-8."""
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError as error:
+            line = self.data.count(b"\n", 0, error.start) + 1
+            raise FormatError(
+                f"line {line} is not UTF-8; save it as UTF-8 text, unpack it if it is compressed "
+                "other than by gzip, or use fstprint if it is a compiled FST"
+            ) from error
+
+    @property
+    def is_json(self) -> bool:
+        """Whether it opens as a JSON object does."""
+        return re.match(rb"\s*\{", self.data) is not None
 
     @cached_property
     def document(self) -> Document:
@@ -58,17 +91,19 @@ def placed(path: FilePath) -> Iterator[None]:
 
 
 def read_text(path: FilePath) -> str:
-    """The text of a UTF-8 file, with line ends as LF and no byte-order mark."""
+    """The text of a UTF-8 file; see `ModelFile`."""
+    return ModelFile(path).text
+
+
+def _unpacked(packed: bytes) -> bytes:
+    whole = io.BytesIO()
     try:
-        check_limit(Path(path).stat().st_size, MAX_FILE_BYTES, "bytes in a model file")
-        return Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise FormatError(f"cannot be read: {error.strerror or error}") from error
-    except UnicodeDecodeError as error:
-        raise FormatError(
-            f"byte {error.start} is not UTF-8; save it as UTF-8 text, unpack it if it is "
-            "compressed, or use fstprint if it is a compiled FST"
-        ) from error
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+            while whole.write(stream.read(1 << 22)):
+                check_limit(whole.tell(), MAX_FILE_BYTES, "bytes in a model file")
+    except (OSError, EOFError, zlib.error) as error:
+        raise FormatError(f"the gzip data is damaged or cut short: {error}") from error
+    return whole.getvalue()
 
 
 def best_stored(sparse: Storage) -> Storage:

@@ -131,6 +131,10 @@ class Distribution(ABC):
         found = most_likely_words(*search, count, length, max_prefixes, stops=self.stops)
         return [tuple(self.alphabet[symbol] for symbol in word) for word in found]
 
+    @property
+    def _sampler(self) -> Backend:
+        return self.backend
+
     def _lookahead(self, length: int | None) -> Lookahead | None:
         return None
 
@@ -174,7 +178,7 @@ class Distribution(ABC):
         steps = MAX_SAMPLED + 1 if length is None else min(int(length) - given, MAX_SAMPLED + 1)
         if int(count) * (max(given, 1) if self.stops else max(given + steps, 1)) > MAX_SAMPLED:
             raise too_long_to_draw()
-        return self.backend.draw(after, int(count), steps, random, stops=self.stops)
+        return self._sampler.draw(after, int(count), steps, random, stops=self.stops)
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -33,7 +33,7 @@ class PFA(Stochastic[P]):
 
     def _validate(self) -> None:
         super()._validate()
-        semiring, (_, initial, operators, final) = _check_start(self), self.working
+        semiring, (_, initial, operators, final) = check_start(self), self.working
         totals = _row_sums(operators, final)
         _check_ones(semiring, totals, "the arcs and final weight of state {}")
         stops = semiring.nonzero(final)
@@ -66,7 +66,7 @@ class Process(Stochastic[P]):
 
     def _validate(self) -> None:
         super()._validate()
-        semiring = _check_start(self)
+        semiring = check_start(self)
         _check_ones(semiring, self.working.final, "the final weights of state {} of a process")
         self._check_rows(semiring)
 
@@ -99,7 +99,7 @@ def unit_final_weights(semiring: AnySemiring, initial: object) -> Weights:
     return semiring.full(size, semiring.one)
 
 
-def _check_start(model: AnyModel) -> AnyOrdered:
+def check_start(model: AnyModel) -> AnyOrdered:
     """Check what all four classes need: an order, no negative weight, and a start distribution."""
     semiring, (_, initial, operators, final) = model.working.semiring, model.working
     if not isinstance(semiring, Ordered):

@@ -10,6 +10,7 @@ import sympy
 
 from automata.alphabet import END, UNKNOWN
 from automata.models.fma import FMA
+from automata.models.language_model import LanguageModel
 from automata.models.ma import MA
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
@@ -71,5 +72,6 @@ def examples():
         "labels": MA(REAL, [1], [1], {label: [[at]] for at, label in enumerate(LABELS)}),
         "no-states": MA(RATIONAL, [], [], {"a": []}),
         "named-states": stopping.with_states(["idle", ("busy", 2)]),
+        "language-model": LanguageModel.from_operators("ab", start, back_off, 0.75 * stop),
         "no-labels": PFA(NONNEGATIVE, [1], [1], {}),
     }

@@ -27,6 +27,7 @@ from automata.formats.text import FileOptions, Files, ModelFile
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.clipped import Clipped
 from automata.models.fma import FMA
+from automata.models.language_model import LanguageModel
 from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
@@ -44,6 +45,7 @@ VERSION = 2
 MAX_FALLBACKS = 1000
 """The longest chain of fallbacks: validation makes a pass over the states for each link."""
 
+_CLASSES_OF_VERSION_1 = (MA, FMA, PFA, StoppingHMM, Process, HMM, Transducer)
 _KEYS_OF_VERSION_1 = {"class", "semiring", "alphabet", "initial", "final", "operators"}
 _SEMIRINGS_OF_VERSION_1 = {
     *("REAL", "NONNEGATIVE", "LOG", "TROPICAL", "VITERBI"),
@@ -51,7 +53,7 @@ _SEMIRINGS_OF_VERSION_1 = {
 }
 
 _CLASSES: dict[str, type[AnyModel]] = {
-    kind.__name__: kind for kind in (MA, FMA, PFA, StoppingHMM, Process, HMM, Transducer)
+    kind.__name__: kind for kind in (*_CLASSES_OF_VERSION_1, LanguageModel)
 }
 
 
@@ -102,6 +104,7 @@ def to_document(model: AnyModel) -> Document:
     if model.names is not None:
         body["states"] = _encode_names(model.names)
     old = body.keys() <= _KEYS_OF_VERSION_1 and semiring["name"] in _SEMIRINGS_OF_VERSION_1
+    old = old and type(model) in _CLASSES_OF_VERSION_1
     return {"format": FORMAT, "version": 1 if old else VERSION, **body}
 
 

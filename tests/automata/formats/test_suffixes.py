@@ -8,7 +8,7 @@ MODEL = PFA(NONNEGATIVE, [1], [0.25], {1: [[0.5]], 2: [[0.25]]})
 
 
 @pytest.mark.parametrize(
-    "name", ["m.pnml", "M.BPMN", "m.svg", "m.dot", "m.json.gz", "m.pkl", "m.fst", "m.arpa", "m.csv"]
+    "name", ["m.pnml", "M.BPMN", "m.svg", "m.dot", "m.json.xz", "m.pkl", "m.fst", "m.gz", "m.csv"]
 )
 def test_a_suffix_of_a_format_that_is_not_written_is_refused(name, tmp_path):
     with pytest.raises(FormatError, match=f"{name}: that suffix names"):
