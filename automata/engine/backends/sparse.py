@@ -17,6 +17,7 @@ from automata.engine.backends.base import (
 )
 from automata.engine.corpus.words import Words
 from automata.engine.sparse import passes
+from automata.engine.sparse.back_off import weigh_paths
 from automata.engine.sparse.graph import LOG_SUM, Frontier, Graph, blank_frontier, make_graph
 from automata.engine.sparse.sampling import Thresholds, draw_paths, thresholds_of
 from automata.engine.threads import for_each
@@ -24,6 +25,7 @@ from automata.semirings.base import AnyOrdered
 from automata.storage.base import Storage
 
 _NO_ROWS, _NO_WORDS = np.zeros((0, 1)), np.zeros(0)
+_CACHED_ARCS, _FEW_WORDS = 20_000, 8  # up to these, the general pass is as fast
 
 
 class Smoothed(NamedTuple):
@@ -38,10 +40,14 @@ class Smoothed(NamedTuple):
 def weigh(graph: Graph, mode: int, words: Words, finished: Flags) -> Floats:
     """The weight of each word under `graph`, on all threads."""
     weights, flags = np.empty(len(words)), finished.copy()
+    large = graph.backs_off and len(graph.symbols) > _CACHED_ARCS and len(words) > _FEW_WORDS
 
     def work(run: slice) -> None:
-        frontier = blank_frontier(graph, 2 * len(graph.final), gaps=words.has_gaps)
         offsets = words.offsets[run.start : run.stop + 1]
+        if large and len(graph.initial) == 1 and not words.has_gaps:
+            weigh_paths(graph, mode, words.symbols, offsets, flags[run], weights[run])
+            return
+        frontier = blank_frontier(graph, 2 * len(graph.final), gaps=words.has_gaps)
         passes.weigh_words(graph, mode, words.symbols, offsets, flags[run], frontier, weights[run])
 
     for_each(work, words.runs())

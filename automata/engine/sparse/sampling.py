@@ -6,9 +6,10 @@ import numpy as np
 
 from automata.arrays import Codes, Floats, Indices
 from automata.engine.simd.jit import inlined, inner, kernel, lean_kernel
-from automata.engine.sparse.graph import Graph, add_next_symbols
+from automata.engine.sparse.graph import Graph, add_next_symbols, first_arc
 
 _COUNTED = 64  # so few sums are faster to count than to halve, whose branches are mispredicted
+_MOST_REJECTIONS = 1000
 
 
 class Thresholds(NamedTuple):
@@ -68,7 +69,7 @@ def draw_paths(
                 for place in range(count):
                     larger[0, place], larger[1, place] = drawn[0, place], drawn[1, place]
                 drawn = larger
-            symbol, state = _move(graph, thresholds, state, chance, random.random(), taken, row)
+            symbol, state = _move(graph, thresholds, state, chance, random, taken, row)
             if symbol < 0:
                 break
             drawn[0, count], drawn[1, count] = symbol, state
@@ -83,14 +84,18 @@ def _move(
     thresholds: Thresholds,
     state: int,
     chance: float,
-    uniform: float,
+    random: np.random.Generator,
     taken: Indices,
     row: Floats,
 ) -> tuple[int, int]:
     """The symbol and target drawn, or symbol -1 where only rounding kept a state from stopping."""
-    first, last = graph.starts[state], graph.starts[state + 1]
+    first, last, uniform = graph.starts[state], graph.starts[state + 1], random.random()
     own = thresholds.arcs[last - 1] if last > first else 0.0
     if graph.fallbacks[state] >= 0 and chance >= own:
+        if graph.n_symbols > _COUNTED:
+            arc = _by_rejection(graph, thresholds, state, random)
+            if arc >= 0:
+                return graph.symbols[arc], graph.targets[arc]
         return _back_off(graph, state, uniform, taken, row)
     if own == 0 or (graph.factored and thresholds.emissions[state, -1] == 0):
         return -1, state
@@ -100,6 +105,34 @@ def _move(
         share = chance / (1 - thresholds.stops[state])
         return _search(emissions, share * emissions[-1]), graph.targets[arc]
     return graph.symbols[arc], graph.targets[arc]
+
+
+@inlined
+def _by_rejection(
+    graph: Graph, thresholds: Thresholds, top: int, random: np.random.Generator
+) -> int:
+    """As `_back_off`, but an arc: draw from the fallback until the symbol is none of the state's.
+
+    This visits few symbols. It gives -1 after many rejections, where the fallback has little else.
+    """
+    state = graph.fallbacks[top]
+    for _ in range(_MOST_REJECTIONS):
+        first, last = graph.starts[state], graph.starts[state + 1]
+        chance = random.random() * (1 - thresholds.stops[state])
+        if last > first and chance < thresholds.arcs[last - 1]:
+            arc = first + _search(thresholds.arcs[first:last], chance)
+            owner, above = -1, top  # the nearest state above that has the symbol rejects it
+            while above != state:
+                own = first_arc(graph, above, graph.symbols[arc])
+                if own < graph.starts[above + 1] and graph.symbols[own] == graph.symbols[arc]:
+                    owner = above
+                above = graph.fallbacks[above]
+            if owner < 0:
+                return arc
+            state = graph.fallbacks[owner]
+        elif graph.fallbacks[state] >= 0:
+            state = graph.fallbacks[state]
+    return -1
 
 
 @inner

@@ -8,6 +8,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 
 from automata import (
     UNKNOWN,
@@ -217,3 +218,25 @@ def test_what_is_no_ngram_is_not_written(tmp_path):
         with pytest.raises(FormatError):
             save(model, tmp_path / "lm.arpa")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_large_model_scores_a_batch_as_it_scores_each_word():
+    rng = np.random.default_rng(0)
+    words = [(300 ** rng.random(rng.integers(12))).astype(int).tolist() for _ in range(6000)]
+    model = NGram(4, 0.5).fit(Sample(words[:5000], alphabet=range(310))).model
+    assert len(model.operators.stored_arcs().arcs.weights) > 20_000
+    words = [*words[4500:5500], [309, 0, 309]]
+    assert model.log_prob(words) == pytest.approx([model.log_prob([own])[0] for own in words])
+    assert model.weights(words) == pytest.approx([model(own) for own in words], rel=1e-12, abs=0)
+    prefixes = [model.prefix_log_prob([own])[0] for own in words]
+    assert model.prefix_log_prob(words) == pytest.approx(prefixes)
+
+
+def test_samples_over_many_labels_follow_the_next_symbol_distribution():
+    rng = np.random.default_rng(0)
+    words = [(100 ** rng.random(rng.integers(6))).astype(int).tolist() for _ in range(2000)]
+    model = NGram(4, 1).fit(Sample(words, alphabet=range(100))).model
+    for prefix in [1, 2], [3, 1, 1], [90]:
+        drawn = model.sample(40_000, seed=0, prefix=prefix, length=len(prefix) + 1)
+        counts = np.bincount([(*own, 100)[len(prefix)] for own in drawn], minlength=101)
+        assert chisquare(counts, 40_000 * model.next_symbols([prefix])[0]).pvalue > 1e-3
