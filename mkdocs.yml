@@ -11,6 +11,7 @@ nav:
       - Exact and symbolic checks: algebra.md
       - Equivalence and minimisation: equivalence.md
       - Semirings: semirings.md
+      - Types: types.md
       - Property-based testing: property-testing.md
   - Learning:
       - Choosing a learner: learning.md

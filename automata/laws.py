@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial, reduce
 from itertools import islice, product, starmap
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from automata.algebra.totals.convergence import convergence
 from automata.algebra.totals.renormalisation import renormalise
 from automata.alphabet import Label, Word
 from automata.errors import AutomataError, Divergent, SemiringError, Undecided
+from automata.models.arguments import Matrix
 from automata.models.ma import MA, AnyModel, K, ModelOver, model_of
 from automata.models.parts import aligned
 from automata.semirings.base import AnySemiring, F, Field, P, Semifield, Semiring
@@ -117,7 +118,7 @@ def check_equivalent(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
     """Check two models on `words`, and on all words where equivalence can be decided."""
     aligned(left.parts, right.parts)  # refuses mixed semirings
     with suppress(SemiringError, Undecided):
-        word = counterexample(left, right)
+        word = counterexample(model_of(left), model_of(right))
         if word is not None:
             ours, theirs = (model(word, unknown="zero") for model in (left, right))
             raise LawViolation(f"the models differ on {word!r}: {ours!r} != {theirs!r}")
@@ -126,7 +127,7 @@ def check_equivalent(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
     _compare("equivalence", left, partial(right, unknown="zero"), words, right)
 
 
-def check_change_of_basis(model: AnyModel, basis: object) -> None:
+def check_change_of_basis(model: AnyModel, basis: Matrix[Any]) -> None:
     """Check that a change of basis keeps the series."""
     check_equivalent(model, model.change_basis(basis))
 

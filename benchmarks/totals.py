@@ -15,7 +15,7 @@ from scipy import sparse
 
 import automata
 import learning
-from automata import HMM, MA, NONNEGATIVE, PFA, RATIONAL, AutomataError, Process, StoppingHMM
+from automata import HMM, NONNEGATIVE, PFA, RATIONAL, AutomataError, Process, StoppingHMM
 from automata.arrays import Indices
 from automata.models.ma import AnyModel
 
@@ -101,7 +101,7 @@ def unnormalised(model: Model) -> Model:
     scales = [
         semiring.coerce(Fraction(n, 64)) for n in random.integers(32, 128, model.n_states).tolist()
     ]
-    return 2 * MA.from_operators(*model.parts.rescaled(np.array(scales, semiring.dtype)))
+    return 2 * AnyModel.from_operators(*model.parts.rescaled(np.array(scales, semiring.dtype)))
 
 
 MODELS: dict[str, Callable[[], Model]] = {

@@ -4,7 +4,7 @@ Both start by emitting and neither stops, so the three arrays carry over and the
 """
 
 from collections.abc import Iterable
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,10 @@ class CategoricalHMM(Protocol):
 
     def score(self, X: ArrayLike, lengths: ArrayLike | None = None) -> float:
         """The total log-probability of the sequences joined in `X`."""
+
+    if TYPE_CHECKING:  # the rest of hmmlearn's interface
+
+        def __getattr__(self, name: str) -> Any: ...  # noqa: ANN401
 
 
 def from_hmmlearn(hmm: CategoricalHMM, alphabet: Iterable[Label] | None = None) -> HMM[NonNegative]:

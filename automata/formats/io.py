@@ -9,7 +9,17 @@ import os
 import pkgutil
 from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any, Literal, Protocol, TypeAlias, cast, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    cast,
+    overload,
+)
 
 import numpy as np
 
@@ -21,7 +31,7 @@ from automata.formats.text import FileOptions, Files, ModelFile, placed
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.language_model import LanguageModel
-from automata.models.ma import MA, AnyModel
+from automata.models.ma import MA, AnyModel, K
 from automata.models.stochastic import PFA
 from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.floats import NonNegative
@@ -87,24 +97,38 @@ def save(
             stream.flush()
 
 
+class _LoadOptions(TypedDict, total=False):
+    alphabet: Iterable[Label] | None
+    symbols: FilePath | None
+    acceptor: bool | None
+
+
+if TYPE_CHECKING:
+
+    class AsSaved(AnyModel, Any):  # type: ignore[misc]
+        """A model whose class only its file knows, so it passes for one of any class."""
+
+
 @overload
-def load(
+def load(  # type: ignore[overload-overlap]
     path: FilePath, format: Literal["pautomac"], *, alphabet: Iterable[Label] | None = None
 ) -> PFA[NonNegative]: ...
 @overload
-def load(
+def load(  # type: ignore[overload-overlap]
     path: FilePath, format: Literal["arpa"], *, alphabet: Iterable[Label] | None = None
 ) -> LanguageModel[NonNegative]: ...
+@overload
+def load(
+    path: FilePath, format: str | None = None, *, semiring: K, **options: Unpack[_LoadOptions]
+) -> MA[K]: ...
 @overload
 def load(
     path: FilePath,
     format: str | None = None,
     *,
-    alphabet: Iterable[Label] | None = None,
-    semiring: AnySemiring | None = None,
-    symbols: FilePath | None = None,
-    acceptor: bool | None = None,
-) -> Loaded: ...
+    semiring: None = None,
+    **options: Unpack[_LoadOptions],
+) -> "AsSaved": ...
 def load(
     path: FilePath,
     format: str | None = None,

@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, SupportsFloat, cast, overload
+
+from numpy.typing import NDArray
 
 from automata.alphabet import Label
-from automata.arrays import Weights
 from automata.errors import InvalidModel
 from automata.limits import check_cells
-from automata.models.building import L, initial_weights, labels_of
-from automata.models.ma import MA, AnyModel, K
+from automata.models.arguments import Matrix, Values, Vector, Vectors
+from automata.models.building import initial_weights, labels_of
+from automata.models.ma import K2, MA, AnyModel, K, ModelOver
 from automata.models.parts import Parts
+from automata.semirings.base import FloatK
+from automata.semirings.static import Accepting, D, Storing, V
 from automata.storage.factored import Factored
 
 
@@ -26,13 +31,31 @@ class FMA(MA[K]):
 
     operators: Factored
 
+    @overload
+    def __init__(
+        self: "FMA[FloatK]",
+        semiring: FloatK,
+        initial: Vector[SupportsFloat],
+        transition: Matrix[SupportsFloat],
+        emissions: Vectors[SupportsFloat],
+        final: Vector[SupportsFloat],
+    ) -> None: ...
+    @overload
     def __init__(
         self,
-        semiring: K,
-        initial: object,
-        transition: object,
-        emissions: Mapping[L, object],
-        final: object,
+        semiring: Accepting[K, V],
+        initial: Vector[V],
+        transition: Matrix[V],
+        emissions: Vectors[V],
+        final: Vector[V],
+    ) -> None: ...
+    def __init__(
+        self,
+        semiring: Any,
+        initial: Vector[Any],
+        transition: Matrix[Any],
+        emissions: Any,
+        final: Vector[Any],
     ) -> None:
         start = initial_weights(semiring, initial)
         size, working = len(start), semiring.working
@@ -56,11 +79,18 @@ class FMA(MA[K]):
         return FMA
 
     @property
-    def transition(self) -> Weights:
+    def transition(self: ModelOver[Storing[D]]) -> NDArray[D]:
         """The transition matrix, indexed [source, target]."""
-        return self.operators.transition
+        return cast(Factored, self.parts.operators).transition
 
     @property
-    def emissions(self) -> Mapping[Label, Weights]:
+    def emissions(self: ModelOver[Storing[D]]) -> Mapping[Label, NDArray[D]]:
         """For each label, its weight in each state."""
-        return MappingProxyType(dict(zip(self.alphabet, self.operators.emissions, strict=True)))
+        alphabet, _, factors, _ = self.parts
+        return MappingProxyType(dict(zip(alphabet, cast(Factored, factors).emissions, strict=True)))
+
+    if TYPE_CHECKING:  # inherited, with the result that this class gives
+
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> "FMA[K2]": ...

@@ -1,11 +1,25 @@
 """The multiplicity automaton: a word weighs initial, times its symbols' matrices, times final."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from fractions import Fraction
 from functools import cached_property
 from itertools import compress
-from typing import Any, Generic, Literal, NoReturn, Protocol, Self, TypeAlias, TypeVar, cast
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    NoReturn,
+    Protocol,
+    Self,
+    SupportsFloat,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
 
 import numpy as np
+from numpy.typing import NDArray
 
 from automata.alphabet import Alphabet, Label, Word
 from automata.arrays import Weights, frozen
@@ -14,16 +28,39 @@ from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidModel, InvalidSetting, SemiringError
 from automata.limits import MAX_STATES, check_limit
 from automata.models import building, operations, products
-from automata.models.building import L as L
-from automata.models.building import W
+from automata.models.arguments import (
+    ArcList,
+    ByState,
+    Labels,
+    Matrices,
+    Matrix,
+    Table,
+    Values,
+    Vector,
+)
 from automata.models.building import initial_weights as initial_weights
 from automata.models.parts import Parts, check_one_semiring, sum_of
 from automata.models.weighing import Weigher
-from automata.semirings.base import AnySemiring, Field, Semiring, entrywise
+from automata.semirings.base import (
+    AnyField,
+    AnyOrdered,
+    AnySemiring,
+    Field,
+    FloatK,
+    Semiring,
+    entrywise,
+)
+from automata.semirings.static import (
+    Accepting,
+    D,
+    Embedding,
+    Storing,
+    V,
+)
 from automata.settings import check_integer
 from automata.storage.base import Storage
 
-K_co = TypeVar("K_co", bound=AnySemiring, covariant=True)
+K_co = TypeVar("K_co", covariant=True)
 K = TypeVar("K", bound=AnySemiring)
 K2 = TypeVar("K2", bound=AnySemiring)
 T = TypeVar("T")
@@ -44,6 +81,20 @@ class ModelOver(Protocol[K_co]):
     def semiring(self) -> K_co: ...
     @property
     def parts(self) -> Parts: ...
+
+
+if TYPE_CHECKING:
+    from automata.semirings.formula import Formula
+
+    class array_property:
+        """A `cached_property` whose array has the entries of the model's semiring."""
+
+        def __init__(self, compute: Callable[[Any], Weights]) -> None: ...
+        def __get__(self, model: ModelOver[Storing[D]], owner: object) -> NDArray[D]: ...
+        def __set__(self, model: object, value: NoReturn) -> None: ...
+
+else:
+    from functools import cached_property as array_property
 
 
 class MA(Generic[K]):
@@ -72,8 +123,20 @@ class MA(Generic[K]):
 
     __array_ufunc__ = None  # so that a NumPy scalar leaves `scalar * model` to the model
 
+    @overload
     def __init__(
-        self, semiring: K, initial: object, final: object, matrices: Mapping[L, object]
+        self: "MA[FloatK]",
+        semiring: FloatK,
+        initial: Vector[SupportsFloat],
+        final: Vector[SupportsFloat],
+        matrices: Matrices[SupportsFloat],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, semiring: Accepting[K, V], initial: Vector[V], final: Vector[V], matrices: Matrices[V]
+    ) -> None: ...
+    def __init__(
+        self, semiring: Any, initial: Vector[Any], final: Vector[Any], matrices: Any
     ) -> None:
         parts = building.from_matrices(semiring, initial, final, matrices)
         self._assemble(*self._correct_rounding(parts, initial, [matrices, final]))
@@ -90,17 +153,41 @@ class MA(Generic[K]):
         model._assemble(Alphabet(alphabet), initial, operators, final)
         return model
 
+    @overload
     @classmethod
     def from_arcs(
         cls,
-        semiring: K2,
-        initial: object,
-        final: object,
-        arcs: Iterable[tuple[Hashable, Label, Hashable, object]],
+        semiring: FloatK,
+        initial: ByState[SupportsFloat],
+        final: ByState[SupportsFloat],
+        arcs: ArcList[SupportsFloat],
         *,
-        alphabet: Iterable[Label] | None = None,
+        alphabet: Labels = None,
         epsilon: Label = None,
-    ) -> "MA[K2]":
+    ) -> "MA[FloatK]": ...
+    @overload
+    @classmethod
+    def from_arcs(
+        cls,
+        semiring: Accepting[K2, V],
+        initial: ByState[V],
+        final: ByState[V],
+        arcs: ArcList[V],
+        *,
+        alphabet: Labels = None,
+        epsilon: Label = None,
+    ) -> "MA[K2]": ...
+    @classmethod
+    def from_arcs(
+        cls,
+        semiring: Any,
+        initial: ByState[Any],
+        final: ByState[Any],
+        arcs: Any,
+        *,
+        alphabet: Labels = None,
+        epsilon: Label = None,
+    ) -> "AnyModel":
         """Build a sparse model of this class from `(source, label, target, weight)` tuples.
 
         Args:
@@ -115,14 +202,22 @@ class MA(Generic[K]):
         listed = list(arcs)
         parts, names = building.from_arcs(semiring, initial, final, listed, alphabet, epsilon)
         parts = cls._correct_rounding(parts, initial, [[arc[3] for arc in listed], final])
-        return cast("MA[K2]", cls.from_operators(*parts).with_states(names))
+        return cls.from_operators(*parts).with_states(names)
 
+    @overload
     @classmethod
     def from_words(
-        cls, semiring: K2, table: Mapping[W, object], *, alphabet: Iterable[Label] | None = None
-    ) -> "MA[K2]":
+        cls, semiring: FloatK, table: Table[SupportsFloat], *, alphabet: Labels = None
+    ) -> "MA[FloatK]": ...
+    @overload
+    @classmethod
+    def from_words(
+        cls, semiring: Accepting[K2, V], table: Table[V], *, alphabet: Labels = None
+    ) -> "MA[K2]": ...
+    @classmethod
+    def from_words(cls, semiring: Any, table: Any, *, alphabet: Labels = None) -> "AnyModel":
         """The prefix tree that gives each word of `table` its weight, and any other word zero."""
-        return cast("MA[K2]", cls.from_operators(*building.from_words(semiring, table, alphabet)))
+        return cls.from_operators(*building.from_words(semiring, table, alphabet))
 
     def _assemble(
         self, alphabet: Alphabet, initial: Weights, operators: Storage, final: Weights
@@ -191,23 +286,24 @@ class MA(Generic[K]):
         vars(named).pop("states", None)
         return named
 
-    def arcs(self) -> list[tuple[Hashable, Label, Hashable, Any]]:
+    def arcs(self: ModelOver[Semiring[T]]) -> list[tuple[Hashable, Label, Hashable, T]]:
         """Each arc whose weight is not zero, as `(source, label, target, weight)`.
 
         States are as in `states`, and the order is by source, label and target.
         """
-        sources, symbols, targets, weights = (own.tolist() for own in self.operators.arcs())
-        if self.names is not None:
-            sources, targets = (map(self.names.__getitem__, own) for own in (sources, targets))
-        labels = map(self.alphabet.__getitem__, symbols)
+        model = model_of(self)
+        sources, symbols, targets, weights = (own.tolist() for own in model.operators.arcs())
+        if model.names is not None:
+            sources, targets = (map(model.names.__getitem__, own) for own in (sources, targets))
+        labels = map(model.alphabet.__getitem__, symbols)
         return list(zip(sources, labels, targets, weights, strict=True))
 
-    @cached_property
+    @array_property
     def initial(self) -> Weights:
         """The weight of starting in each state."""
         return frozen(self.semiring.lower(self._given.initial))
 
-    @cached_property
+    @array_property
     def final(self) -> Weights:
         """The weight of stopping in each state."""
         return frozen(self.semiring.lower(self._given.final))
@@ -233,17 +329,21 @@ class MA(Generic[K]):
         """The alphabet, initial weights, matrices and final weights."""
         return Parts(self.alphabet, self.initial, self.operators, self.final)
 
-    def matrix(self, label: Label) -> Weights:
+    def matrix(self: ModelOver[Storing[D]], label: Label) -> NDArray[D]:
         """The dense matrix of `label`, indexed [source, target]."""
-        return frozen(self.operators.matrix(self.alphabet.symbol(label)))
+        model = model_of(self)
+        return frozen(model.operators.matrix(model.alphabet.symbol(label)))
 
     def __call__(self: ModelOver[Semiring[T]], word: Word, *, unknown: OnUnknown = "raise") -> T:
         """The weight of one word."""
         return self.semiring.scalar(model_of(self).weights([word], unknown=unknown)[0])
 
-    def weights(self, words: Iterable[Word], *, unknown: OnUnknown = "raise") -> Weights:
+    def weights(
+        self: ModelOver[Storing[D]], words: Iterable[Word], *, unknown: OnUnknown = "raise"
+    ) -> NDArray[D]:
         """An array with the weight of each word."""
-        return self._weigher.weights(encode(words, self.alphabet, unknown))
+        model = model_of(self)
+        return model._weigher.weights(encode(words, model.alphabet, unknown))
 
     def __add__(self, other: "MA[K]") -> "MA[K]":
         if not isinstance(other, MA):
@@ -259,15 +359,20 @@ class MA(Generic[K]):
         """`sum` starts from 0."""
         return self if type(other) is int and other == 0 else NotImplemented
 
-    def __neg__(self) -> "MA[K]":
-        parts, semiring = self.working, self.working.semiring
+    def __neg__(self: ModelOver[AnyField]) -> "MA[K]":
+        model = model_of(self)
+        parts, semiring = model.working, model.working.semiring
         if not isinstance(semiring, Field):
             raise SemiringError(f"{semiring} has no subtraction; move to a field with over()")
-        return self._on_same_states(parts._replace(initial=semiring.negate(parts.initial)))
+        return model._on_same_states(parts._replace(initial=semiring.negate(parts.initial)))
 
-    def __sub__(self, other: "MA[K]") -> "MA[K]":
-        return self + -other if isinstance(other, MA) else NotImplemented
+    def __sub__(self: ModelOver[AnyField], other: "MA[K]") -> "MA[K]":
+        return model_of(self) + -model_of(other) if isinstance(other, MA) else NotImplemented
 
+    @overload
+    def __mul__(self, other: "MA[K]") -> "MA[K]": ...
+    @overload
+    def __mul__(self: ModelOver[Accepting[object, V]], other: V) -> "MA[K]": ...
     @quietly
     def __mul__(self, other: object) -> "MA[K]":
         if isinstance(other, MA):
@@ -277,9 +382,10 @@ class MA(Generic[K]):
         return self._on_same_states(parts._replace(final=final))
 
     @quietly
-    def __rmul__(self, other: object) -> "MA[K]":
-        (factor,) = self.working.semiring.array([other], (1,), "the factor")
-        return self._on_same_states(self.working.times(factor))
+    def __rmul__(self: ModelOver[Accepting[object, V]], other: V) -> "MA[K]":
+        model = model_of(self)
+        (factor,) = model.working.semiring.array([other], (1,), "the factor")
+        return model._on_same_states(model.working.times(factor))
 
     @quietly
     def __pow__(self, exponent: int) -> "MA[K]":
@@ -312,19 +418,15 @@ class MA(Generic[K]):
         return named_like(self, self.from_operators(*trimmed))
 
     @quietly
-    def change_basis(self, basis: object) -> "MA[K]":
+    def change_basis(self: ModelOver[Accepting[object, V]], basis: Matrix[V]) -> "MA[K]":
         """The equivalent `MA` with matrices R^-1 A R, initial R^T initial and final R^-1 final.
 
         Outside a field the basis R must be a scaled permutation, as no other has an inverse.
         """
-        return MA.from_operators(*operations.change_basis(self.working, basis))
+        return MA.from_operators(*operations.change_basis(working_parts(self), basis))
 
     def over(
-        self,
-        semiring: K2,
-        *,
-        max_denominator: int | None = None,
-        at: Mapping[L, object] | None = None,
+        self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
     ) -> "MA[K2]":
         """The same series in another semiring, or a `SemiringError` that says why there is none.
 
@@ -342,22 +444,30 @@ class MA(Generic[K]):
             raise InvalidSetting(f"at must map symbols to values; it is a {type(at).__name__}")
         values = None if at is None else dict[object, object](at.items())
         parts = operations.over(self.working, semiring, max_denominator, values)
+        own: type[AnyModel] = type(self)
         try:
-            return cast("MA[K2]", self.from_operators(*parts).with_states(self.names))
+            return own.from_operators(*parts).with_states(self.names)
         except (InvalidModel, SemiringError):
-            return cast("MA[K2]", self._general().from_operators(*parts).with_states(self.names))
+            return self._general().from_operators(*parts).with_states(self.names)
 
+    @overload
     def map_weights(
-        self: ModelOver[Semiring[T]], semiring: K2, function: Callable[[T], object]
-    ) -> "MA[K2]":
+        self: ModelOver[Semiring[T]], semiring: FloatK, function: Callable[[T], SupportsFloat]
+    ) -> "MA[FloatK]": ...
+    @overload
+    def map_weights(
+        self: ModelOver[Semiring[T]], semiring: Accepting[K2, V], function: Callable[[T], V]
+    ) -> "MA[K2]": ...
+    def map_weights(self, semiring: Any, function: Callable[[Any], object]) -> "AnyModel":
         """The same states and arcs, with `function` of each weight that is not zero.
 
         Unlike `over`, this may change the series: `p.map_weights(VITERBI, float)` weighs a word
         by its best path.
         """
         building.check_semiring_argument(semiring)
-        parts = operations.listed(model_of(self)._given)
-        source, target = parts.semiring, semiring.working
+        parts = operations.listed(self._given)
+        source = parts.semiring
+        target: AnySemiring = semiring.working
 
         def mapped(weights: Weights) -> Weights:
             results, used = target.zeros(weights.shape), source.nonzero(weights)
@@ -365,7 +475,7 @@ class MA(Generic[K]):
             results[used] = target.array(values.tolist(), (None,), "the function's result")
             return results
 
-        return model_of(self)._on_same_states(parts.mapped(target, mapped))
+        return self._on_same_states(parts.mapped(target, mapped))
 
     def _on_same_states(self, parts: Parts) -> "AnyModel":
         return MA.from_operators(*parts).with_states(self.names)
@@ -397,8 +507,14 @@ class MA(Generic[K]):
 AnyModel: TypeAlias = MA[Any]
 """A model over any semiring."""
 
+Summing: TypeAlias = ModelOver[Embedding | AnyOrdered]
+"""A model whose weights add up as a field's do: not a Boolean one, nor one of best paths."""
 
-def model_of(model: ModelOver[AnySemiring]) -> AnyModel:
+ExactModel: TypeAlias = "ModelOver[Semiring[Fraction] | Semiring[Formula]]"
+"""A model over fractions or symbols, whose sums are exactly one in any semiring that holds them."""
+
+
+def model_of(model: ModelOver[object]) -> AnyModel:
     """What a caller passed as a model, if it is one."""
     if not isinstance(model, MA):
         hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
@@ -414,11 +530,11 @@ def named_like(source: AnyModel, result: M) -> M:
     return result.with_states(kept) if len(kept) == result.n_states else result
 
 
-def parts_of(model: ModelOver[AnySemiring]) -> Parts:
+def parts_of(model: ModelOver[object]) -> Parts:
     """The parts of what a caller passed as a model, if it is one."""
     return model_of(model).parts
 
 
-def working_parts(model: ModelOver[AnySemiring]) -> Parts:
+def working_parts(model: ModelOver[object]) -> Parts:
     """`parts_of` over the semiring's `working`, which is where exact algorithms should run."""
     return model_of(model).working

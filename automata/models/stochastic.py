@@ -1,18 +1,32 @@
 """The four stochastic classes, and the conditions that make each a distribution."""
 
-from collections.abc import Mapping
-from typing import cast
+# mypy: disable-error-code="no-overload-impl"
+
+from typing import TYPE_CHECKING, Any, SupportsFloat, cast, overload
 
 import numpy as np
 
+from automata.alphabet import Label
 from automata.arrays import Weights
 from automata.errors import CannotStop, InvalidModel, SemiringError
 from automata.graphs.reachability import reachable
+from automata.models.arguments import (
+    ArcList,
+    ByState,
+    Labels,
+    Matrices,
+    Matrix,
+    Table,
+    Values,
+    Vector,
+    Vectors,
+)
 from automata.models.fma import FMA
 from automata.models.inference import Stochastic
-from automata.models.ma import MA, AnyModel, L, initial_weights
-from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, P
+from automata.models.ma import K2, MA, AnyModel, ExactModel, initial_weights
+from automata.semirings.base import P2, AnyOrdered, AnySemiring, FloatP, Ordered, P
 from automata.semirings.maps import is_symbolic
+from automata.semirings.static import Accepting, V
 from automata.storage.base import Storage
 from automata.storage.factored import Factored
 
@@ -48,9 +62,103 @@ class PFA(Stochastic[P]):
                     "probabilities sum to less than one; build an MA and renormalise it"
                 )
 
+    if TYPE_CHECKING:  # inherited methods, with the results that this class gives
+
+        @overload
+        def __init__(
+            self: "PFA[FloatP]",
+            semiring: FloatP,
+            initial: Vector[SupportsFloat],
+            final: Vector[SupportsFloat],
+            matrices: Matrices[SupportsFloat],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self,
+            semiring: Accepting[P, V],
+            initial: Vector[V],
+            final: Vector[V],
+            matrices: Matrices[V],
+        ) -> None: ...
+
+        @overload  # type: ignore[override]
+        @classmethod
+        def from_arcs(
+            cls,
+            semiring: FloatP,
+            initial: ByState[SupportsFloat],
+            final: ByState[SupportsFloat],
+            arcs: ArcList[SupportsFloat],
+            *,
+            alphabet: Labels = None,
+            epsilon: Label = None,
+        ) -> "PFA[FloatP]": ...
+        @overload
+        @classmethod
+        def from_arcs(
+            cls,
+            semiring: Accepting[P2, V],
+            initial: ByState[V],
+            final: ByState[V],
+            arcs: ArcList[V],
+            *,
+            alphabet: Labels = None,
+            epsilon: Label = None,
+        ) -> "PFA[P2]": ...
+
+        @overload  # type: ignore[override]
+        @classmethod
+        def from_words(
+            cls, semiring: FloatP, table: Table[SupportsFloat], *, alphabet: Labels = None
+        ) -> "PFA[FloatP]": ...
+        @overload
+        @classmethod
+        def from_words(
+            cls, semiring: Accepting[P2, V], table: Table[V], *, alphabet: Labels = None
+        ) -> "PFA[P2]": ...
+
+        @overload
+        def over(self, semiring: FloatP, *, at: Values = None) -> "PFA[FloatP]": ...
+        @overload
+        def over(self: ExactModel, semiring: P2, *, at: Values = None) -> "PFA[P2]": ...
+        @overload
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> MA[K2]: ...
+
 
 class StoppingHMM(FMA[P], PFA[P]):
     """A factored `PFA`: a state stops, or emits a label and moves. Takes the arguments of `FMA`."""
+
+    if TYPE_CHECKING:  # inherited methods, with the results that this class gives
+
+        @overload
+        def __init__(
+            self: "StoppingHMM[FloatP]",
+            semiring: FloatP,
+            initial: Vector[SupportsFloat],
+            transition: Matrix[SupportsFloat],
+            emissions: Vectors[SupportsFloat],
+            final: Vector[SupportsFloat],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self,
+            semiring: Accepting[P, V],
+            initial: Vector[V],
+            transition: Matrix[V],
+            emissions: Vectors[V],
+            final: Vector[V],
+        ) -> None: ...
+
+        @overload  # type: ignore[override]
+        def over(self, semiring: FloatP, *, at: Values = None) -> "StoppingHMM[FloatP]": ...
+        @overload
+        def over(self: ExactModel, semiring: P2, *, at: Values = None) -> "StoppingHMM[P2]": ...
+        @overload
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> FMA[K2]: ...
 
 
 class Process(Stochastic[P]):
@@ -61,7 +169,18 @@ class Process(Stochastic[P]):
 
     stops = False
 
-    def __init__(self, semiring: P, initial: object, matrices: Mapping[L, object]) -> None:
+    @overload
+    def __init__(
+        self: "Process[FloatP]",
+        semiring: FloatP,
+        initial: Vector[SupportsFloat],
+        matrices: Matrices[SupportsFloat],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, semiring: Accepting[P, V], initial: Vector[V], matrices: Matrices[V]
+    ) -> None: ...
+    def __init__(self, semiring: Any, initial: Vector[Any], matrices: Any) -> None:
         MA.__init__(self, semiring, initial, unit_final_weights(semiring, initial), matrices)
 
     def _validate(self) -> None:
@@ -74,14 +193,66 @@ class Process(Stochastic[P]):
         totals = _row_sums(self.working.operators, semiring.zeros(self.n_states))
         _check_ones(semiring, totals, "the arcs of state {}")
 
+    if TYPE_CHECKING:  # inherited methods, with the results that this class gives
+
+        @overload  # type: ignore[override]
+        @classmethod
+        def from_arcs(
+            cls,
+            semiring: FloatP,
+            initial: ByState[SupportsFloat],
+            final: ByState[SupportsFloat],
+            arcs: ArcList[SupportsFloat],
+            *,
+            alphabet: Labels = None,
+            epsilon: Label = None,
+        ) -> "Process[FloatP]": ...
+        @overload
+        @classmethod
+        def from_arcs(
+            cls,
+            semiring: Accepting[P2, V],
+            initial: ByState[V],
+            final: ByState[V],
+            arcs: ArcList[V],
+            *,
+            alphabet: Labels = None,
+            epsilon: Label = None,
+        ) -> "Process[P2]": ...
+
+        @overload
+        def over(self, semiring: FloatP, *, at: Values = None) -> "Process[FloatP]": ...
+        @overload
+        def over(self: ExactModel, semiring: P2, *, at: Values = None) -> "Process[P2]": ...
+        @overload
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> MA[K2]: ...
+
 
 class HMM(FMA[P], Process[P]):
     """A hidden Markov model: a factored `Process`. The start state emits first."""
 
     moves_last = False
 
+    @overload
     def __init__(
-        self, semiring: P, initial: object, transition: object, emissions: Mapping[L, object]
+        self: "HMM[FloatP]",
+        semiring: FloatP,
+        initial: Vector[SupportsFloat],
+        transition: Matrix[SupportsFloat],
+        emissions: Vectors[SupportsFloat],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        semiring: Accepting[P, V],
+        initial: Vector[V],
+        transition: Matrix[V],
+        emissions: Vectors[V],
+    ) -> None: ...
+    def __init__(
+        self, semiring: Any, initial: Vector[Any], transition: Matrix[Any], emissions: Any
     ) -> None:
         final = unit_final_weights(semiring, initial)
         FMA.__init__(self, semiring, initial, transition, emissions, final)
@@ -91,6 +262,17 @@ class HMM(FMA[P], Process[P]):
         emitted, moved = semiring.sum(factors.emissions, 0), semiring.sum(factors.transition, 1)
         _check_ones(semiring, emitted, "the emissions of state {}")
         _check_ones(semiring, moved, "the transitions of state {}")
+
+    if TYPE_CHECKING:  # inherited methods, with the results that this class gives
+
+        @overload  # type: ignore[override]
+        def over(self, semiring: FloatP, *, at: Values = None) -> "HMM[FloatP]": ...
+        @overload
+        def over(self: ExactModel, semiring: P2, *, at: Values = None) -> "HMM[P2]": ...
+        @overload
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> FMA[K2]: ...
 
 
 def unit_final_weights(semiring: AnySemiring, initial: object) -> Weights:

@@ -4,10 +4,12 @@ Every question is put to the process that draws each input evenly, so costs are 
 The pair `(input, MISSING)` sums over the outputs, and `MISSING` alone averages over the inputs too.
 """
 
+# mypy: disable-error-code="no-overload-impl"
+
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat, cast, overload
 
 import numpy as np
 
@@ -16,11 +18,13 @@ from automata.arrays import Flags, Floats, Indices
 from automata.engine.corpus.encoding import Corpus, OnUnknown, as_word, encode
 from automata.engine.corpus.words import Words
 from automata.errors import InvalidModel
+from automata.models.arguments import ArcList, ByState, Labels, Matrices, Values, Vector
 from automata.models.distribution import Seed, generator
 from automata.models.filtering import Filter
-from automata.models.ma import MA, L
+from automata.models.ma import K2, MA, ExactModel
 from automata.models.stochastic import Process, unit_final_weights
-from automata.semirings.base import AnyOrdered, P
+from automata.semirings.base import P2, AnyOrdered, FloatP, P
+from automata.semirings.static import Accepting, V
 from automata.storage.dense import Dense
 from automata.storage.sparse import Sparse, joined
 
@@ -34,7 +38,18 @@ class Transducer(MA[P]):
 
     stops: ClassVar[bool] = False
 
-    def __init__(self, semiring: P, initial: object, matrices: Mapping[L, object]) -> None:
+    @overload
+    def __init__(
+        self: "Transducer[FloatP]",
+        semiring: FloatP,
+        initial: Vector[SupportsFloat],
+        matrices: Matrices[SupportsFloat],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, semiring: Accepting[P, V], initial: Vector[V], matrices: Matrices[V]
+    ) -> None: ...
+    def __init__(self, semiring: Any, initial: Vector[Any], matrices: Any) -> None:
         super().__init__(semiring, initial, unit_final_weights(semiring, initial), matrices)
 
     def _validate(self) -> None:
@@ -134,6 +149,42 @@ class Transducer(MA[P]):
         own = [cast(tuple[Label, Label], self.alphabet[each]) for each in self._by_input[given]]
         total = sum(pairs[pair] for pair in own)
         return {pair[1]: pairs[pair] / total for pair in own}
+
+    if TYPE_CHECKING:  # inherited methods, with the results that this class gives
+
+        @overload  # type: ignore[override]
+        @classmethod
+        def from_arcs(
+            cls,
+            semiring: FloatP,
+            initial: ByState[SupportsFloat],
+            final: ByState[SupportsFloat],
+            arcs: ArcList[SupportsFloat],
+            *,
+            alphabet: Labels = None,
+            epsilon: Label = None,
+        ) -> "Transducer[FloatP]": ...
+        @overload
+        @classmethod
+        def from_arcs(
+            cls,
+            semiring: Accepting[P2, V],
+            initial: ByState[V],
+            final: ByState[V],
+            arcs: ArcList[V],
+            *,
+            alphabet: Labels = None,
+            epsilon: Label = None,
+        ) -> "Transducer[P2]": ...
+
+        @overload
+        def over(self, semiring: FloatP, *, at: Values = None) -> "Transducer[FloatP]": ...
+        @overload
+        def over(self: ExactModel, semiring: P2, *, at: Values = None) -> "Transducer[P2]": ...
+        @overload
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> MA[K2]: ...
 
 
 def sides(pairs: Iterable[Label]) -> tuple[Alphabet, Alphabet]:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from numbers import Number, Rational
-from typing import Any, ClassVar, Generic, Literal, SupportsIndex, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, Self, SupportsIndex, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -34,6 +34,9 @@ class Semiring(ABC, Generic[T]):
     name: str = ""
     zero: T
     one: T
+    accepts: Any
+    """Never set: its annotation tells a type checker what `coerce` takes. By default, anything."""
+    _entry: Any  # likewise, the entries of an array
     dtype: ClassVar[type] = object
     exact: bool = True
     """False when arithmetic rounds, so that comparisons need a tolerance."""
@@ -311,6 +314,10 @@ class Semiring(ABC, Generic[T]):
         """Symbolic weights with values put in place of symbols, on their way to `target`."""
         raise InvalidSetting(f"at gives values to symbols, and {self} has none")
 
+    def _itself(self) -> Self:
+        """Lets a protocol name this semiring's class; see `Accepting`."""
+        return self
+
     def _scale(self) -> str:
         if self.weight_scale is None:
             raise SemiringError(f"the weights of {self} do not stand for real numbers")
@@ -433,6 +440,10 @@ AnyOrdered: TypeAlias = Ordered[Any]
 
 F = TypeVar("F", bound=AnyField)
 P = TypeVar("P", bound=AnyOrdered)  # its weights can be probabilities
+P2 = TypeVar("P2", bound=AnyOrdered)
+# A caller's own type variable meets these bounds and is kept, whereas `Accepting` would lose it.
+FloatK = TypeVar("FloatK", bound=Semiring[float])
+FloatP = TypeVar("FloatP", bound=Ordered[float])
 
 
 def is_rounded(value: object) -> bool:

@@ -4,6 +4,7 @@ import math
 import numbers
 from fractions import Fraction
 from functools import cached_property
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from automata.semirings.base import (
     entrywise,
     once_each,
 )
+from automata.semirings.static import SupportsRatio, SupportsSubs
 
 _FLINT_PRODUCTS = 512  # from so many products, converting matrices to FLINT's pays
 
@@ -26,6 +28,7 @@ class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
     """The rational numbers, as `fractions.Fraction`."""
 
     name = "RATIONAL"
+    accepts: SupportsRatio | SupportsSubs
     zero = Fraction(0)
     one = Fraction(1)
     weight_scale = "linear"
@@ -92,6 +95,7 @@ class Natural(NativeOperators[int]):
     """The natural numbers, as Python integers of any size: a word's weight counts its paths."""
 
     name = "NATURAL"
+    accepts: SupportsIndex
     zero = 0
     one = 1
     weight_scale = "linear"
@@ -124,6 +128,8 @@ class Boolean(Semiring[bool]):
     """True and False under `or` and `and`: a nondeterministic finite automaton."""
 
     name = "BOOLEAN"
+    accepts: SupportsIndex | np.bool_
+    _entry: np.bool_
     dtype = np.bool_
     zero = False
     one = True

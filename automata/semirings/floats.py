@@ -22,6 +22,8 @@ _LOG_RANGE = 300.0  # two factors this far below their peaks still have a produc
 class FloatSemiring(Semiring[float]):
     """A semiring on float64 whose two operations are NumPy ufuncs."""
 
+    accepts: SupportsFloat
+    _entry: np.float64
     dtype = np.float64
     exact = False
     domain: ClassVar[str] = "finite numbers, or the semiring's zero"
@@ -75,7 +77,11 @@ class FloatSemifield(FloatSemiring, Semifield[float]):
         return np.asarray(left - right if self.logarithmic else left / right)
 
 
-class Arithmetic(FloatSemifield, Ordered[float]):
+class OrderedFloats(FloatSemifield, Ordered[float]):
+    """Floats that can be probabilities. A type checker takes `[NONNEGATIVE, LOG]` for these."""
+
+
+class Arithmetic(OrderedFloats):
     """Floats under the usual sum and product."""
 
     zero = 0.0
@@ -133,7 +139,7 @@ class NonNegative(Arithmetic):
     domain = "finite numbers that are not negative"
 
 
-class Log(FloatSemifield, Ordered[float]):
+class Log(OrderedFloats):
     """Non-negative reals held as their natural logs (not as costs)."""
 
     name = "LOG"

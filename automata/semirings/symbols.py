@@ -22,7 +22,9 @@ from automata.limits import check_limit
 from automata.semirings.base import AnySemiring, Field, Ordered, entrywise, once_each
 from automata.semirings.exact import RATIONAL
 from automata.semirings.flint_fields import reflections
+from automata.semirings.formula import Formula
 from automata.semirings.ratios import Ratio, RationalFunctions, total
+from automata.semirings.static import SupportsRatio, SupportsSubs
 
 MAX_TERMS = 20_000
 """In the numerator or the denominator of a weight. SymPy takes a second or so to build as many."""
@@ -31,9 +33,10 @@ Terms: TypeAlias = Mapping[tuple[int, ...], int]
 """A polynomial: the integer coefficient of each tuple of exponents, one exponent a symbol."""
 
 
-class Symbolic(Field[sympy.Expr], Ordered[sympy.Expr]):
+class Symbolic(Field[Formula], Ordered[Formula]):
     """The rational functions of `symbols`, with rational coefficients. Made by `symbolic`."""
 
+    accepts: SupportsSubs | SupportsRatio
     zero = sympy.S.Zero
     one = sympy.S.One
     symbolic = True

@@ -18,7 +18,7 @@ from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert
 from automata.strategies.drafts import Draft
 from automata.strategies.layouts import StorageName, check_storage, laid_out
-from automata.strategies.shapes import Chooser, ShapeRequest, Shape
+from automata.strategies.shapes import Chooser, Shape, ShapeRequest
 from automata.strategies.values import RANDOMS, Given, chosen_labels, drawn_semiring, semirings, st
 
 M = TypeVar("M", bound=AnyModel)

@@ -11,7 +11,7 @@ from automata.models.ma import MA, K
 from automata.semirings.base import AnySemiring, Field, Semifield
 from automata.settings import check_integer
 from automata.strategies.layouts import StorageName, check_storage, laid_out
-from automata.strategies.shapes import ShapeRequest, Shape
+from automata.strategies.shapes import Shape, ShapeRequest
 from automata.strategies.values import Given, chosen_labels, drawn_chooser, st
 
 

@@ -3,14 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Unpack,
+    cast,
+    overload,
+)
 
 import numpy as np
 
 from automata.alphabet import Alphabet, Word
 from automata.errors import InvalidSample
 from automata.models.inference import Stochastic
+from automata.models.stochastic import PFA
 from automata.models.transducer import Transducer
+from automata.semirings.floats import NonNegative
 from automata.settings import check_integer, check_number
 from learning.data.metrics import Scorer
 from learning.data.sample import Sample, training_sample
@@ -19,12 +27,17 @@ from learning.em.family import AnyFamily
 from learning.em.hooks import Arrays
 from learning.em.recursion import Passes, passes
 from learning.em.search.racing import Search, search
-from learning.em.settings import EMSettings, Model
+from learning.em.settings import EMSettings, Learnt, Model, SharedKeywords, Start, Trainable
 from learning.em.sources import Local, Remote, Source, extent_of
 from learning.fit import Fit, Trial
 from learning.progress import reporting
 
 _ROUNDING = 1e-9  # shards add up in another order, which must not change the winner
+
+
+class BatchKeywords(SharedKeywords, total=False):
+    max_iter: int
+    tol: float | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,45 @@ class EM(EMSettings[Model]):
     _: KW_ONLY
     max_iter: int = 200
     tol: float | None = None
+
+    if TYPE_CHECKING:
+        # mypy asks for an implementation, which the dataclass supplies.
+        @overload  # type: ignore[no-overload-impl]
+        def __init__(
+            self,
+            n_states: int | None = None,
+            *,
+            family: AnyFamily[Model],
+            init: Start = None,
+            **settings: Unpack[BatchKeywords],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "EM[Learnt]",
+            n_states: int | None = None,
+            *,
+            family: type[Trainable[Learnt]],
+            init: Start = None,
+            **settings: Unpack[BatchKeywords],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "EM[Learnt]",
+            n_states: int | None = None,
+            *,
+            family: None = None,
+            init: Trainable[Learnt],
+            **settings: Unpack[BatchKeywords],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "EM[PFA[NonNegative]]",
+            n_states: int | None = None,
+            *,
+            family: None = None,
+            init: Start = None,
+            **settings: Unpack[BatchKeywords],
+        ) -> None: ...
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,6 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from typing import (
+    Any,
+    overload,
+)
 
 import numpy as np
 
@@ -9,20 +13,34 @@ from automata.alphabet import Word
 from automata.arrays import Floats, Indices
 from automata.errors import InvalidSample
 from automata.models.stochastic import HMM
+from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_number
 from learning.data.sample import Sample, as_sample, training_sample
 from learning.em.families.automata import CLASSES, AnyStochastic, Automata
 from learning.em.families.words import unit_weight
+from learning.em.settings import Learnt, Trainable
 from learning.fit import Fit
 
 
+@overload
+def fit_labelled(
+    words: Iterable[Word], states: Iterable[Word], *, smoothing: float | None = None
+) -> Fit[HMM[NonNegative]]: ...
+@overload
 def fit_labelled(
     words: Iterable[Word],
     states: Iterable[Word],
     *,
-    family: type[AnyStochastic] = HMM,
+    family: type[Trainable[Learnt]],
     smoothing: float | None = None,
-) -> Fit[AnyStochastic]:
+) -> Fit[Learnt]: ...
+def fit_labelled(
+    words: Iterable[Word],
+    states: Iterable[Word],
+    *,
+    family: Any = HMM,
+    smoothing: float | None = None,
+) -> Fit[object]:
     """Learn from words whose paths are known, such as tagged sentences.
 
     Args:

@@ -3,9 +3,19 @@
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import singledispatch
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    cast,
+)
 
 from automata.errors import InvalidSetting
+from automata.models.distribution import Distribution
 from automata.models.stochastic import PFA
 from automata.models.transducer import Transducer
 from automata.semirings.floats import NonNegative
@@ -23,6 +33,27 @@ if TYPE_CHECKING:
     Model = typing_extensions.TypeVar("Model", default=PFA[NonNegative], covariant=True)
 else:
     Model = TypeVar("Model", covariant=True)
+
+Learnt = TypeVar("Learnt", bound=AnyStochastic | Transducer[Any], covariant=True)
+
+
+Start: TypeAlias = Init | Distribution | None
+
+
+class Trainable(Protocol[Learnt]):
+    """A model of a class that EM fits, seen as what EM makes of it: one over `NONNEGATIVE`."""
+
+    def over(self, semiring: NonNegative, /) -> Learnt: ...
+
+
+class SharedKeywords(TypedDict, total=False):
+    """For the signatures that tell a type checker which model `family` and `init` lead to."""
+
+    restarts: int
+    smoothing: float | None
+    prior: Mapping[str, object] | None
+    fixed: Collection[str]
+    seed: int
 
 
 @singledispatch

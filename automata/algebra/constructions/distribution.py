@@ -15,7 +15,7 @@ from automata.arrays import Floats
 from automata.errors import Argument, Divergent, InvalidModel, InvalidSetting, SemiringError
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
-from automata.models.ma import MA, AnyModel, named_like
+from automata.models.ma import MA, AnyModel, Summing, model_of, named_like
 from automata.models.stochastic import TOLERANCE, Process
 from automata.semirings.base import Ordered
 from automata.semirings.floats import NONNEGATIVE, REAL, Real
@@ -29,7 +29,7 @@ _WALKS = _STEPS = 16  # in the search for negative shares
 
 
 def distribution(
-    model: AnyModel | Distribution,
+    model: Summing | Distribution,
     *,
     stopping: bool | None = None,
     floor: float | None = None,
@@ -86,7 +86,7 @@ def distribution(
     return bare
 
 
-def clip(model: AnyModel, *, stopping: bool = True, floor: float = DEFAULT_FLOOR) -> Clipped:
+def clip(model: Summing, *, stopping: bool = True, floor: float = DEFAULT_FLOOR) -> Clipped:
     """The distribution that raises each next-symbol share of `model` to at least `floor`.
 
     Where some shares are negative, their size shows how far off the model is there, so the floor
@@ -94,6 +94,7 @@ def clip(model: AnyModel, *, stopping: bool = True, floor: float = DEFAULT_FLOOR
     is impossible, whatever the weights.
     """
     check_number("floor", floor, maximum=1, exclusive=True)
+    model = model_of(model)
     real = _real(model)
     if not (stopping or real.alphabet):
         raise InvalidModel("a process needs at least one label")

@@ -5,29 +5,46 @@ nothing is copied but the initial and final weights.
 """
 
 from collections.abc import Iterable
-from typing import overload
+from typing import (
+    Any,
+    SupportsFloat,
+    TypeAlias,
+    overload,
+)
 
 import numpy as np
 
 from automata.algebra.signs import order_of
 from automata.arrays import Weights
 from automata.errors import InvalidModel, InvalidSetting
-from automata.models.ma import MA, parts_of
+from automata.models.arguments import Unchecked
+from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.parts import aligned, direct_sum
 from automata.models.stochastic import PFA, Process
-from automata.semirings.base import AnyOrdered, P
+from automata.semirings.base import AnyOrdered, FloatP, P
 from automata.semirings.floats import NONNEGATIVE
+from automata.semirings.static import (
+    SupportsRatio,
+    SupportsSubs,
+)
+
+_Rounded: TypeAlias = Iterable[SupportsFloat] | Unchecked[float] | None
+_Exact: TypeAlias = Iterable[SupportsRatio | SupportsSubs] | Unchecked[float] | None
 
 
 @overload
-def mixture(models: Iterable[PFA[P]], weights: Iterable[object] | None = None) -> PFA[P]: ...
+def mixture(models: Iterable[PFA[FloatP]], weights: _Rounded = None) -> PFA[FloatP]: ...
 @overload
-def mixture(
-    models: Iterable[Process[P]], weights: Iterable[object] | None = None
-) -> Process[P]: ...
+def mixture(models: Iterable[PFA[P]], weights: _Exact = None) -> PFA[P]: ...
 @overload
-def mixture(models: Iterable[MA[P]], weights: Iterable[object] | None = None) -> MA[P]: ...
-def mixture(models: Iterable[MA[P]], weights: Iterable[object] | None = None) -> MA[P]:
+def mixture(models: Iterable[Process[FloatP]], weights: _Rounded = None) -> Process[FloatP]: ...
+@overload
+def mixture(models: Iterable[Process[P]], weights: _Exact = None) -> Process[P]: ...
+@overload
+def mixture(models: Iterable[MA[FloatP]], weights: _Rounded = None) -> MA[FloatP]: ...
+@overload
+def mixture(models: Iterable[MA[P]], weights: _Exact = None) -> MA[P]: ...
+def mixture(models: Iterable[AnyModel], weights: Any = None) -> AnyModel:
     """Choose one of `models`, then a word from it.
 
     A mixture of PFAs is a `PFA`, one of processes a `Process`, and any other an `MA`. A part gives

@@ -1,17 +1,26 @@
 """The change of basis between two minimal models that are equivalent. It costs O(k n^3)."""
 
+from typing import (
+    overload,
+)
+
 from automata.algebra.equivalence.decision import counterexample
 from automata.algebra.equivalence.minimisation import hankel_rank
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.signs import field_of
-from automata.arrays import Weights
+from automata.arrays import Floats, Weights
 from automata.errors import InvalidModel
-from automata.models.ma import MA, parts_of
+from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.parts import aligned, direct_sum
 from automata.semirings.base import F
+from automata.semirings.floats import Real
 
 
-def basis_between(source: MA[F], target: MA[F], *, tolerance: float = TOLERANCE) -> Weights:
+@overload
+def basis_between(source: MA[Real], target: MA[Real], *, tolerance: float = ...) -> Floats: ...
+@overload
+def basis_between(source: MA[F], target: MA[F], *, tolerance: float = ...) -> Weights: ...
+def basis_between(source: AnyModel, target: AnyModel, *, tolerance: float = TOLERANCE) -> Weights:
     """The matrix R for which `source.change_basis(R)` has the weights of `target`.
 
     There is exactly one when the models are equivalent and minimal; others are refused.

@@ -4,18 +4,30 @@ Decidable wherever the weights embed in a field, in at most O(k n^3) operations 
 states, and for Booleans. Over rationals, naturals and symbols the answer is a proof.
 """
 
+from typing import (
+    TypeVar,
+)
+
 from automata.algebra.equivalence.boolean import boolean_difference
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.equivalence.summands import is_copy
 from automata.algebra.signs import field_of, without_naturals
 from automata.alphabet import Label
 from automata.errors import SemiringError
-from automata.models.ma import MA, K, parts_of
+from automata.models.ma import MA, parts_of
 from automata.models.parts import Parts, aligned, direct_sum
+from automata.semirings.base import AnyOrdered
+from automata.semirings.exact import Boolean
+from automata.semirings.static import (
+    Embedding,
+)
 from automata.settings import check_number
 
+# Where equivalence is decidable. A bound cannot add "and is a semiring", hence the ignores below.
+E = TypeVar("E", bound=Embedding | AnyOrdered | Boolean)
 
-def equivalent(left: MA[K], right: MA[K], *, tolerance: float = TOLERANCE) -> bool:
+
+def equivalent(left: MA[E], right: MA[E], *, tolerance: float = TOLERANCE) -> bool:  # type: ignore[type-var]
     """Whether two models over one semiring give every word the same weight.
 
     A label that only one model has weighs zero in the other, unless that reads it as `UNKNOWN`.
@@ -36,7 +48,10 @@ def equivalent(left: MA[K], right: MA[K], *, tolerance: float = TOLERANCE) -> bo
 
 
 def counterexample(
-    left: MA[K], right: MA[K], *, tolerance: float = TOLERANCE
+    left: MA[E],  # type: ignore[type-var]
+    right: MA[E],  # type: ignore[type-var]
+    *,
+    tolerance: float = TOLERANCE,
 ) -> tuple[Label, ...] | None:
     """A word that two models weigh differently, or None. See `equivalent`.
 

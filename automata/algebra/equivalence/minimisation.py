@@ -6,7 +6,7 @@ labels and n states. The number of states left is the rank of the Hankel matrix.
 
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.signs import field_of, without_naturals
-from automata.models.ma import MA, AnyModel, parts_of
+from automata.models.ma import MA, Summing, model_of, parts_of
 from automata.models.parts import Parts
 from automata.semirings.base import F
 from automata.semirings.floats import REAL
@@ -22,11 +22,11 @@ def minimise(model: MA[F], *, tolerance: float = TOLERANCE) -> MA[F]:
     return MA.from_operators(*minimal(parts_of(model), tolerance))
 
 
-def hankel_rank(model: AnyModel, *, tolerance: float = TOLERANCE) -> int:
+def hankel_rank(model: Summing, *, tolerance: float = TOLERANCE) -> int:
     """The rank of the model's infinite Hankel matrix, in the field that its weights embed in."""
     parts = without_naturals(parts_of(model))
     if parts.semiring.sums_floats and not parts.semiring.signed:
-        parts = model.over(REAL).parts
+        parts = model_of(model).over(REAL).parts
     return len(minimal(parts, tolerance).initial)
 
 

@@ -4,7 +4,10 @@ Words are weighted by their share of the total, which must be finite and not zer
 or two eliminations. Results are plain numbers, also over `LOG`, and exact where the semiring is.
 """
 
-from typing import cast
+from typing import (
+    cast,
+    overload,
+)
 
 import numpy as np
 
@@ -13,12 +16,12 @@ from automata.algebra.totals.renormalisation import pushed
 from automata.algebra.totals.series import despite_cancelling
 from automata.algebra.totals.state_weights import StateWeights, by_length
 from automata.alphabet import Label
-from automata.arrays import Flags, Indices, Weights
+from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidModel, LimitExceeded
 from automata.graphs.reachability import components
 from automata.graphs.shortest_distance import PathSolver
 from automata.limits import check_cells
-from automata.models.ma import AnyModel, ModelOver, T, parts_of
+from automata.models.ma import ModelOver, T, parts_of
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, Semifield
 from automata.semirings.floats import NONNEGATIVE
@@ -37,7 +40,11 @@ def expected_length(model: ModelOver[Ordered[T]]) -> T:
     return cast(T, numbers.scalar(numbers.sum(_counts(model)[None, :], axis=1)[0]))
 
 
-def length_distribution(model: AnyModel, max_length: int) -> Weights:
+@overload
+def length_distribution(model: ModelOver[Ordered[float]], max_length: int) -> Floats: ...
+@overload
+def length_distribution(model: ModelOver[AnyOrdered], max_length: int) -> Weights: ...
+def length_distribution(model: ModelOver[AnyOrdered], max_length: int) -> Weights:
     """The probability of each length from 0 to `max_length`."""
     check_integer("max_length", max_length, minimum=0)
     check_cells((max_length + 1,), "the length distribution")
@@ -52,7 +59,11 @@ def length_distribution(model: AnyModel, max_length: int) -> Weights:
     return _numbers(shares, semiring)
 
 
-def stationary_distribution(process: AnyModel) -> Weights:
+@overload
+def stationary_distribution(process: ModelOver[Ordered[float]]) -> Floats: ...
+@overload
+def stationary_distribution(process: ModelOver[AnyOrdered]) -> Weights: ...
+def stationary_distribution(process: ModelOver[AnyOrdered]) -> Weights:
     """The share of time that a `Process` or an `HMM` spends in each state, in the long run.
 
     It exists for periodic chains too. Where several distributions are stationary, this is the one

@@ -29,7 +29,7 @@ class _HasColumns(Protocol):
     def columns(self) -> object: ...
 
 
-Frame: TypeAlias = _HasColumns | Mapping[str, Iterable[object]]
+Frame: TypeAlias = _HasColumns | Mapping[str, object]
 """A pandas, Polars or Arrow table, or a mapping of columns."""
 
 

@@ -18,8 +18,9 @@ from automata.arrays import Floats, log_of
 from automata.engine.corpus.encoding import encode
 from automata.errors import ImpossibleWord, InvalidModel, WordIndex
 from automata.limits import check_cells
+from automata.models.inference import Stochastic
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
-from automata.semirings.base import AnyOrdered
+from automata.semirings.base import AnyOrdered, P
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from automata.settings import check_choice, check_integer
 from learning.data.sample import Sample
@@ -189,7 +190,7 @@ def memberships(model: AnyStochastic, words: Iterable[Word]) -> Floats:
     return np.ascontiguousarray(shares.T)
 
 
-def components(model: AnyStochastic) -> list[tuple[float, AnyStochastic]]:
+def components(model: Stochastic[P]) -> list[tuple[float, Stochastic[P]]]:
     """The weight and the model of each component of a mixture, in the order of `memberships`."""
     _check_mixture(model)
     semiring, operators = cast(AnyOrdered, model.semiring), model.operators

@@ -4,7 +4,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Unpack,
+    cast,
+    overload,
+)
 
 import numpy as np
 
@@ -13,9 +19,10 @@ from automata.arrays import Floats
 from automata.engine.corpus.encoding import check_layout
 from automata.errors import InvalidSample
 from automata.files import FilePath
-from automata.models.stochastic import HMM
+from automata.models.stochastic import HMM, PFA
+from automata.semirings.floats import NonNegative
 from automata.settings import check_integer, check_number
-from learning.em.family import Family
+from learning.em.family import AnyFamily, Family
 from learning.em.hooks import Arrays
 from learning.em.observations import Data, data_type
 from learning.em.online.drift import warn_in_python
@@ -24,12 +31,22 @@ from learning.em.online.reading import chunks_of
 from learning.em.online.run import Run, check_rereadable
 from learning.em.online.schedule import BURN_IN, StepSchedule
 from learning.em.online.state import OnlineState, RunPlan, RunProgress, given_start, random_start
-from learning.em.settings import EMSettings, Model
+from learning.em.settings import EMSettings, Learnt, Model, SharedKeywords, Start, Trainable
 from learning.fit import Fit
 
 _STEADY_BATCH = 100
 _USUAL_SIZE = 50  # of a word, where a schedule counts words
 _FOR_A_LEARNER = 200_000  # the tokens that a learner given as init is fitted to
+
+
+class OnlineKeywords(SharedKeywords, total=False):
+    alphabet: Iterable[Label] | None
+    batch_size: int | None
+    step: float | None
+    decay: float
+    average: bool
+    init_weight: float
+    passes: int
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,45 @@ class OnlineEM(EMSettings[Model]):
     init_weight: float = 1000
     passes: int = 0
 
+    if TYPE_CHECKING:
+        # mypy asks for an implementation, which the dataclass supplies.
+        @overload  # type: ignore[no-overload-impl]
+        def __init__(
+            self,
+            n_states: int | None = None,
+            *,
+            family: AnyFamily[Model],
+            init: Start = None,
+            **settings: Unpack[OnlineKeywords],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "OnlineEM[Learnt]",
+            n_states: int | None = None,
+            *,
+            family: type[Trainable[Learnt]],
+            init: Start = None,
+            **settings: Unpack[OnlineKeywords],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "OnlineEM[Learnt]",
+            n_states: int | None = None,
+            *,
+            family: None = None,
+            init: Trainable[Learnt],
+            **settings: Unpack[OnlineKeywords],
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "OnlineEM[PFA[NonNegative]]",
+            n_states: int | None = None,
+            *,
+            family: None = None,
+            init: Start = None,
+            **settings: Unpack[OnlineKeywords],
+        ) -> None: ...
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("batch_size", self.batch_size, minimum=1, optional=True)
@@ -74,7 +130,13 @@ class OnlineEM(EMSettings[Model]):
         """A run over words. `labels` are those known so far."""
         return Run(*self._opening(labels, endless=False))
 
-    def follow(self, labels: Iterable[Label] = ()) -> Run[Model]:
+    @overload
+    def follow(
+        self: "OnlineEM[PFA[NonNegative]]", labels: Iterable[Label] = ()
+    ) -> Run[HMM[NonNegative]]: ...
+    @overload
+    def follow(self, labels: Iterable[Label] = ()) -> Run[Model]: ...
+    def follow(self, labels: Iterable[Label] = ()) -> Run[object]:
         """A run over one endless sequence: each update gives its next symbols.
 
         The family is `HMM`, unless it is given as `Process` or follows `init`.
