@@ -1,6 +1,9 @@
 from .algebra.constructions.conversions import to_fma as to_fma
 from .algebra.constructions.conversions import to_ma as to_ma
 from .algebra.constructions.conversions import to_pfa as to_pfa
+from .algebra.constructions.deterministic import complement as complement
+from .algebra.constructions.deterministic import determinise as determinise
+from .algebra.constructions.deterministic import minimise_deterministic as minimise_deterministic
 from .algebra.constructions.distribution import clip as clip
 from .algebra.constructions.distribution import distribution as distribution
 from .algebra.constructions.expressions.thompson import regex as regex

@@ -27,7 +27,7 @@ from automata.display import mime_bundle
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidModel, InvalidSetting, SemiringError
 from automata.limits import MAX_STATES, check_limit
-from automata.models import building, operations, products
+from automata.models import building, languages, operations, products
 from automata.models.arguments import (
     ArcList,
     ByState,
@@ -50,6 +50,7 @@ from automata.semirings.base import (
     Semiring,
     entrywise,
 )
+from automata.semirings.exact import Boolean
 from automata.semirings.static import (
     Accepting,
     D,
@@ -391,6 +392,14 @@ class MA(Generic[K]):
     def __pow__(self, exponent: int) -> "MA[K]":
         check_integer("the exponent", exponent, minimum=0)
         return MA.from_operators(*products.power(self.working, int(exponent)))
+
+    def __or__(self: "MA[Boolean]", other: "MA[Boolean]") -> "MA[Boolean]":
+        if not isinstance(other, MA):
+            return NotImplemented
+        return MA.from_operators(*languages.union(self.working, other.working))
+
+    def __invert__(self: "MA[Boolean]") -> "MA[Boolean]":
+        return MA.from_operators(*languages.complement(self.working))
 
     @quietly
     def hadamard(self, other: "MA[K]") -> "MA[K]":

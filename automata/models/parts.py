@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from automata.alphabet import UNKNOWN, Alphabet
-from automata.arrays import Flags, Weights
+from automata.arrays import Flags, Weights, frozen
 from automata.errors import SemiringError
+from automata.graphs.adjacency import Adjacency
 from automata.graphs.reachability import reachable
 from automata.semirings.base import AnySemiring, Semifield
 from automata.semirings.maps import WeightMap
@@ -34,6 +35,16 @@ class Parts(NamedTuple):
     def stored(self) -> list[Weights]:
         """Every array of weights that is held."""
         return [self.initial, self.final, *self.operators.stored()]
+
+    def adjacency(self) -> Adjacency:
+        """The form that the constructions on arcs work in."""
+        initial, final = (frozen(np.ascontiguousarray(own)) for own in (self.initial, self.final))
+        return Adjacency(self.semiring, len(self.alphabet), initial, self.operators.rows(), final)
+
+    def with_adjacency(self, automaton: Adjacency) -> "Parts":
+        """Another automaton over this alphabet."""
+        semiring, n_symbols, initial, rows, final = automaton
+        return Parts(self.alphabet, initial, Sparse.from_rows(semiring, n_symbols, rows), final)
 
     def useful(self) -> Flags:
         """The states that lie on a path from an initial state to a final one."""

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from automata.arrays import Flags, Floats, Indices, Weights
+from automata.arrays import Codes, Flags, Floats, Indices, Weights, frozen, offsets_of
 from automata.limits import check_cells
 from automata.semirings.base import AnySemiring
 from automata.semirings.floats import halves
@@ -34,6 +34,34 @@ class Arcs(NamedTuple):
     def take(self, chosen: Indices | Flags | slice) -> "Arcs":
         """The chosen arcs."""
         return Arcs(*(column[chosen] for column in self))
+
+
+class Rows(NamedTuple):
+    """Sorted arcs in half the memory: state q owns those from `starts[q]` to `starts[q + 1]`."""
+
+    starts: Indices
+    symbols: Codes
+    targets: Codes
+    weights: Weights
+
+    @classmethod
+    def of(cls, arcs: Arcs, n_states: int) -> "Rows":
+        """The rows of arcs that are sorted by source."""
+        starts = offsets_of(np.bincount(arcs.sources, minlength=n_states))
+        symbols, targets = arcs.symbols.astype(np.int32), arcs.targets.astype(np.int32)
+        return cls(starts, symbols, targets, np.ascontiguousarray(arcs.weights)).sealed()
+
+    def sealed(self) -> "Rows":
+        """Read-only, in place. A kernel is compiled anew for each mixture of such arrays."""
+        for column in self:
+            frozen(column)
+        return self
+
+    def listed(self) -> Arcs:
+        """The same arcs, each with its source."""
+        sources = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        symbols, targets = self.symbols.astype(np.int64), self.targets.astype(np.int64)
+        return Arcs(sources, symbols, targets, self.weights)
 
 
 class StoredArcs(NamedTuple):
@@ -99,6 +127,10 @@ class Storage(ABC):
         check_arcs(int(np.count_nonzero(used)))
         sources, symbols, targets = np.nonzero(used)
         return Arcs(sources, symbols, targets, by_source[used])
+
+    def rows(self) -> Rows:
+        """`arcs`, as the constructions read them."""
+        return Rows.of(self.arcs(), self.n_states)
 
     def stored_arcs(self) -> StoredArcs:
         """The matrices as arcs, in no more memory than is held. The sparse kernels read these."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from automata.errors import InvalidModel
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
-from automata.storage.base import Arcs, Storage, check_arcs
+from automata.storage.base import Arcs, Rows, Storage, check_arcs
 from automata.storage.dense import Dense
 
 if TYPE_CHECKING:
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class Sparse(Storage):
-    """Arcs in any order. Parallel arcs are summed and zero weights dropped."""
+    """Arcs in any order. Parallel arcs are summed and zero weights dropped.
+
+    They are held as a list or as rows, whichever was given. The other form is made on demand.
+    """
 
     one_weight_per_arc = True
 
@@ -42,11 +45,43 @@ class Sparse(Storage):
             frozen(weights[used]),
         )
 
+    @classmethod
+    def from_rows(cls, semiring: AnySemiring, n_symbols: int, rows: Rows) -> Self:
+        """On rows that are already sorted, with no parallel arcs and no zero weight."""
+        self = cls.__new__(cls)
+        self.semiring, self.n_symbols, self.n_states = semiring, n_symbols, len(rows.starts) - 1
+        self._rows = rows.sealed()
+        return self
+
+    @cached_property
+    def _arcs(self) -> Arcs:
+        return Arcs(*map(frozen, self._rows.listed()))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return super().rows()
+
+    def __getstate__(self) -> dict[str, object]:
+        derived = ("_by_symbol", "_arcs" if "_rows" in vars(self) else "_rows")
+        return {name: value for name, value in vars(self).items() if name not in derived}
+
     def arcs(self) -> Arcs:
         return self._arcs
 
+    def rows(self) -> Rows:
+        return self._rows.sealed()  # pickling thaws arrays
+
     def stored(self) -> Iterator[Weights]:
-        yield self._arcs.weights
+        yield (self._rows if "_rows" in vars(self) else self._arcs).weights
+
+    def is_deterministic(self) -> bool:
+        if "_rows" not in vars(self):
+            return super().is_deterministic()
+        starts, symbols, _, _ = self._rows
+        repeats = np.zeros(len(symbols) + 1, np.bool_)
+        np.equal(symbols[1:], symbols[:-1], out=repeats[1:-1])
+        repeats[starts] = False
+        return not repeats.any()
 
     def layout(self) -> Iterator[Indices]:
         yield from self._arcs[:3]
@@ -82,8 +117,10 @@ class Sparse(Storage):
         return self._with(Arcs(targets, symbols, sources, weights), self.n_symbols)
 
     def mapped(self, semiring: AnySemiring, function: WeightMap) -> Storage:
-        arcs = self._arcs._replace(weights=function(self._arcs.weights))
-        return Sparse(semiring, self.n_symbols, self.n_states, arcs)
+        weights = function(*self.stored())
+        if "_rows" in vars(self) and semiring.nonzero(weights).all():
+            return Sparse.from_rows(semiring, self.n_symbols, self._rows._replace(weights=weights))
+        return Sparse(semiring, self.n_symbols, self.n_states, self._arcs._replace(weights=weights))
 
     def restricted(self, keep: Flags) -> Storage:
         return Sparse(self.semiring, self.n_symbols, int(keep.sum()), arcs_among(self._arcs, keep))

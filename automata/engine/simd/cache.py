@@ -85,6 +85,12 @@ def fingerprint(*roots: object) -> str:
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()
 
 
+def methods_of(cls: type) -> dict[str, FunctionType]:
+    """The public methods that a class itself defines."""
+    members = vars(cls).items()
+    return {name: own for name, own in members if isinstance(own, FunctionType) and name[0] != "_"}
+
+
 def _described(value: object) -> tuple[str, list[object]]:
     """What a value is by itself, in a form that is the same in every process, and its parts."""
     if value is None or isinstance(value, str | bytes | int | float):
@@ -108,7 +114,8 @@ def _described(value: object) -> tuple[str, list[object]]:
         return name, _class_parts(value) if isinstance(value, type) else _function_parts(value)
     if isinstance(value, numba.types.BaseTuple):
         # Numba takes a named tuple's type for the same after its fields have changed places.
-        return "tuple type", [getattr(value, "fields", None), *value]
+        methods = methods_of(getattr(value, "instance_class", object))
+        return "tuple type", [getattr(value, "fields", None), *value, *methods.values()]
     if hasattr(value, "__wrapped__"):  # a kernel, or an intrinsic
         return "wrapper", [value.__wrapped__]
     text = repr(value)

@@ -1,16 +1,19 @@
 """How kernels are compiled: on first use, without the GIL, and cached on disk."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
+from types import FunctionType
 from typing import ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload_method, register_jitable
 
 from automata.engine.notices import announce_compile
-from automata.engine.simd.cache import KernelCache
+from automata.engine.simd.cache import KernelCache, methods_of
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -53,6 +56,29 @@ def inlined(function: Callable[_P, _R]) -> Callable[_P, _R]:
 def allocating(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Like `inner`, for a helper of a `kernel` that does allocate."""
     return _helper(function, _nrt=True)
+
+
+def with_methods(function: Callable[_P, _R], classes: Iterable[type]) -> Callable[_P, _R] | None:
+    """A `lean_kernel` that may call the methods of these named tuples; None without the JIT."""
+    if numba.config.DISABLE_JIT:
+        return None
+    for cls in classes:
+        for name, method in methods_of(cls).items():
+            _register_method(name, tuple(inspect.signature(method).parameters))
+    return lean_kernel(function)
+
+
+@cache
+def _register_method(name: str, parameters: tuple[str, ...]) -> None:
+    def choose(this: object, *_arguments: object) -> FunctionType | None:
+        return methods_of(getattr(this, "instance_class", object)).get(name)
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    vars(choose)["__signature__"] = inspect.Signature(
+        [inspect.Parameter(own, kind) for own in parameters]
+    )
+    options = _HELPER | {"forceinline": True}
+    overload_method(numba.types.BaseNamedTuple, name, jit_options=options, strict=False)(choose)
 
 
 def _helper(function: Callable[_P, _R], **changes: bool) -> Callable[_P, _R]:

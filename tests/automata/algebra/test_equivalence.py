@@ -30,7 +30,7 @@ from automata import (
     laws,
     minimise,
 )
-from automata.algebra.equivalence import boolean as subsets
+from automata.graphs import determinise as subsets
 from automata.semirings.flint_fields import prime_fields
 from automata.strategies import automata, invertible_matrices, weights
 from tests.support.algebra import (
@@ -164,7 +164,7 @@ def test_boolean_work_has_a_limit(monkeypatch):
     arcs = [(state, "a", (state + 1) % 50, 1) for state in range(50)]
     ring = MA.from_arcs(BOOLEAN, {0: 1}, {0: 1}, arcs)
     assert equivalent(ring, ring + ring)
-    monkeypatch.setattr(subsets, "MAX_SUBSET_TESTS", 20)
+    monkeypatch.setattr(subsets, "MAX_STATES", 20)
     with pytest.raises(LimitExceeded):
         equivalent(ring, ring + ring)
 

@@ -1,0 +1,128 @@
+"""An automaton that a kernel builds state by state, and the hash table that names its states.
+
+A kernel that lacks room says what it needs and returns. Its caller checks the limits, enlarges
+the arrays and calls it again. So memory is refused before it is taken, a keyboard interrupt gets
+through, and a job that began as plain Python can go on compiled.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from automata.arrays import Indices, Weights
+from automata.engine.portable import SMALL_JOB, portable, portable_inline
+from automata.limits import check_cells
+from automata.storage.base import Rows
+
+# What `counts` holds: progress so far, the step at which to pause, and the room that is wanted.
+EXPANDED, STATES, ARCS, STEPS, PAUSE, WANTED_STATES, WANTED_ARCS = range(7)
+FINISHED, PAUSED, OUT_OF_RANGE = range(3)
+
+_LOW = 2**31 - 1
+_SHORT = 1 << 20  # entries; parallel arrays must grow alike, whatever their types
+
+_Element = TypeVar("_Element", bound=np.generic)
+
+
+class Growing(NamedTuple):
+    """The rows and final weights of the states that have been expanded, with room for more."""
+
+    rows: Rows
+    final: Weights
+    table: Indices
+    """Open addressing. An entry is a state's hash, then 31 bits with one more than its number."""
+    counts: Indices
+
+
+def empty_automaton(dtype: type, symbol_type: type = np.int32) -> Growing:
+    """No states, and no room yet."""
+    rows = Rows(
+        np.zeros(1, np.int64), *(np.empty(0, own) for own in (symbol_type, np.int32, dtype))
+    )
+    counts = np.zeros(WANTED_ARCS + 1, np.int64)
+    counts[WANTED_STATES], counts[WANTED_ARCS] = 256, 1024
+    return Growing(rows, np.empty(0, dtype), np.zeros(1, np.int64), counts)
+
+
+def with_room(built: Growing, most_steps: int = 50_000_000) -> Growing:
+    """`built` with the room that is wanted, and leave to take more steps."""
+    counts, (starts, *columns), table = built.counts, built.rows, built.table
+    n_states, n_arcs = int(counts[WANTED_STATES]), int(counts[WANTED_ARCS])
+    check_cells((n_arcs, 2), "the arcs of the result", copies=2)
+    if 2 * n_states > len(table):
+        table = np.zeros(1 << (n_states.bit_length() + (3 if n_states < 2**15 else 1)), np.int64)
+        if counts[STATES]:
+            _rehash(int(counts[STATES]), built.table, table)
+    steps = int(counts[STEPS])
+    counts[PAUSE] = steps + min(max(SMALL_JOB // 2, 8 * steps), most_steps)
+    rows = Rows(grown(starts, n_states + 1), *(grown(column, n_arcs) for column in columns))
+    return Growing(rows, grown(built.final, n_states), table, counts)
+
+
+def grown(array: NDArray[_Element], length: int) -> NDArray[_Element]:
+    """An array that starts as `array`, which must not be used again, and is at least so long."""
+    if length <= len(array):
+        return array
+    length = 4 * length if len(array) < _SHORT else length + length // 2
+    if len(array) < _SHORT or array.dtype.hasobject:
+        longer = np.empty(length, array.dtype)
+        longer[: len(array)] = array
+        return longer
+    # This moves pages instead of copying. If read-only, the new ones are not touched until used.
+    array.flags.writeable = False
+    array.resize(length, refcheck=False)
+    array.flags.writeable = True
+    return array
+
+
+@portable
+def _rehash(old: Indices, new: Indices) -> None:
+    for entry in old:
+        if entry:
+            slot = first_slot(new, entry >> 31)
+            while new[slot]:
+                slot = next_slot(new, slot)
+            new[slot] = entry
+
+
+@portable_inline
+def has_room(built: Growing, n_states: int, n_arcs: int) -> bool:
+    """Whether so many more states and arcs fit. They are recorded as wanted."""
+    n_states += built.counts[STATES]
+    n_arcs += built.counts[ARCS]
+    built.counts[WANTED_STATES], built.counts[WANTED_ARCS] = n_states, n_arcs
+    fits = n_states <= len(built.final) and n_states < len(built.rows.starts)
+    return bool(fits and 2 * n_states <= len(built.table) and n_arcs <= len(built.rows.targets))
+
+
+@portable_inline
+def mixed(value: int) -> int:
+    """A hash of 31 bits. No product overflows, which compiled code leaves undefined."""
+    value = (value & _LOW) * 0x4F1BBCDD + ((value >> 31) & _LOW) * 0x6C8E9CF5
+    value = ((value ^ (value >> 23)) & _LOW) * 0x5BD1E995
+    return (value ^ (value >> 31)) & _LOW
+
+
+@portable_inline
+def first_slot(table: Indices, hashed: int) -> int:
+    """Where the search for a hash starts. Slots are in the order of hashes, so growth is quick."""
+    return (hashed * len(table)) >> 31
+
+
+@portable_inline
+def next_slot(table: Indices, slot: int) -> int:
+    """Where the search goes on."""
+    return (slot + 1) & (len(table) - 1)
+
+
+@portable_inline
+def entry_for(hashed: int, state: int) -> int:
+    """What the table holds for a state."""
+    return (hashed << 31) | (state + 1)
+
+
+@portable_inline
+def candidate(entry: int, hashed: int) -> int:
+    """The state of an entry if it has this hash, or else -1."""
+    return (entry & _LOW) - 1 if entry >> 31 == hashed else -1

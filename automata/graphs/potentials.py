@@ -1,0 +1,231 @@
+"""The least cost from each state to a stop, and costs reduced by it.
+
+Defined unless a cycle has negative cost. An acyclic automaton takes one pass. Any other takes
+Dijkstra's algorithm, O(m log m) for m arcs, again and again if costs are negative (Dinitz and
+Itzhak, 2017).
+"""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from automata.arrays import Codes, Floats, Indices, frozen
+from automata.engine.portable import portable, portable_inline, portable_methods
+from automata.errors import Divergent
+from automata.graphs.adjacency import Adjacency, Incoming, incoming, sinks_first, trimmed
+from automata.graphs.arithmetic import ROUNDING
+from automata.limits import check_limit
+from automata.semirings.floats import TROPICAL
+from automata.storage.base import Rows
+
+MAX_VISITS = 1_000_000_000
+
+LOW = 2**32 - 1
+"""A tag in a heap is a number of arcs, followed by these bits."""
+
+
+class Potentials(NamedTuple):
+    """For each state, the least cost to a stop, and the fewest arcs of a path with that cost."""
+
+    costs: Floats
+    lengths: Codes
+
+
+class Ties(Protocol):
+    """Orders the entries of a heap that cost the same."""
+
+    def before(self, left: int, right: int) -> bool: ...
+
+
+class Heap(NamedTuple):
+    """A binary heap, least cost first."""
+
+    costs: Floats
+    tags: Indices
+
+
+@portable_methods
+class _Passes(NamedTuple):
+    """What Dijkstra's algorithm keeps from one pass to the next."""
+
+    settled: Codes
+    """The last pass that took each state from the heap; negated once it waits for the next."""
+    waiting: Codes
+    nexts: Codes
+    """The second state of each best path so far; the state itself if there is none."""
+
+    def before(self, left: int, right: int) -> bool:
+        return left < right
+
+
+def as_costs(automaton: Adjacency) -> Adjacency:
+    """Minus the log of each weight's modulus."""
+    semiring, n_symbols, initial, rows, final = automaton
+    if semiring.weight_scale == "cost":
+        return automaton
+    initial, weights, final = (
+        frozen(0.0 - semiring.log_moduli(own)) for own in (initial, rows.weights, final)
+    )
+    return Adjacency(TROPICAL, n_symbols, initial, rows._replace(weights=weights), final)
+
+
+def as_lengths(automaton: Adjacency) -> Adjacency:
+    """Costs under which a word costs its length."""
+    semiring, n_symbols, initial, rows, final = automaton
+    initial, final = (
+        frozen(np.where(semiring.nonzero(own), 0, math.inf)) for own in (initial, final)
+    )
+    rows = rows._replace(weights=frozen(np.ones(len(rows.targets))))
+    return Adjacency(TROPICAL, n_symbols, initial, rows, final)
+
+
+def harmless(costs: Adjacency) -> Adjacency:
+    """`costs` without any negative cycle that no accepted word uses."""
+    return trimmed(costs) if costs.rows.weights.min(initial=0) < 0 else costs
+
+
+def potentials(costs: Adjacency) -> Potentials:
+    """Raises `Divergent` if a negative cycle leads to a stop. A dead end costs infinity."""
+    rows, size = costs.rows, len(costs.final)
+    best = Potentials(costs.final.copy(), np.zeros(size, np.int32))
+    if (order := sinks_first(rows.starts, rows.targets)) is not None:
+        _relax_in_order(costs.size, rows, order, best)
+        return best
+    turned, heap = (
+        incoming(rows, rows.weights),
+        Heap(np.empty(costs.size), np.empty(costs.size, np.int64)),
+    )
+    stops = np.flatnonzero(costs.final < math.inf)
+    passes = _Passes(
+        np.zeros(size, np.int32), np.empty(size, np.int32), np.arange(size, dtype=np.int32)
+    )
+    passes.waiting[: len(stops)] = stops
+    # A cycle whose costs cancel may come out a little below zero.
+    slack = ROUNDING if rows.weights.min() < 0 else 0.0
+    count, number, visits = len(stops), 1, 0
+    while count:
+        count, number, visits = _dijkstra(
+            costs.size, turned, best, heap, passes, slack, count, number, visits
+        )
+        check_limit(visits, MAX_VISITS + costs.size, "visits to arcs, among negative costs,")
+        if count and _has_cycle(passes.nexts):
+            raise Divergent("there is no best word: going round a cycle always does better")
+    return best
+
+
+def _has_cycle(nexts: Codes) -> bool:
+    moving = np.flatnonzero(nexts != np.arange(len(nexts)))
+    starts = np.searchsorted(moving, np.arange(len(nexts) + 1))
+    return bool((nexts < 0).any()) or sinks_first(frozen(starts), frozen(nexts[moving])) is None
+
+
+@portable
+def _relax_in_order(rows: Rows, order: Codes, best: Potentials) -> None:
+    for state in order:
+        least, fewest = best.costs[state], 0
+        for arc in range(rows.starts[state], rows.starts[state + 1]):
+            cost = rows.weights[arc] + best.costs[rows.targets[arc]]
+            if cost <= least:
+                length = best.lengths[rows.targets[arc]] + 1
+                least, fewest = cost, length if cost < least else min(length, fewest)
+        best.costs[state], best.lengths[state] = least, fewest
+
+
+@portable
+def _dijkstra(
+    turned: Incoming,
+    best: Potentials,
+    heap: Heap,
+    passes: _Passes,
+    slack: float,
+    count: int,
+    number: int,
+    visits: int,
+) -> tuple[int, int, int]:
+    """Make passes until none is needed, or the visits have doubled. Returns the last three."""
+    enough = 2 * visits + len(turned.starts)
+    while count and visits < enough:
+        size = 0
+        for at in range(count):
+            state = passes.waiting[at]
+            size = heap_push(
+                heap, passes, size, best.costs[state], (best.lengths[state] << 32) + state
+            )
+        count = 0
+        while size:
+            cost, state = heap.costs[0], heap.tags[0] & LOW
+            size = heap_pop(heap, passes, size)
+            if abs(passes.settled[state]) == number:
+                continue
+            passes.settled[state], length = number, best.lengths[state] + 1
+            visits += 1 + turned.starts[state + 1] - turned.starts[state]
+            for arc in range(turned.starts[state], turned.starts[state + 1]):
+                source, total = turned.sources[arc], turned.values[arc] + cost
+                known = best.costs[source]
+                if total < known - slack * (abs(turned.values[arc]) + abs(cost)) or (
+                    total == known and length < best.lengths[source]
+                ):
+                    best.costs[source], best.lengths[source] = total, length
+                    passes.nexts[source] = state if source != state else -1
+                    if passes.settled[source] == number:
+                        passes.settled[source], passes.waiting[count] = -number, source
+                        count += 1
+                    elif passes.settled[source] != -number:
+                        size = heap_push(heap, passes, size, total, (length << 32) + source)
+        number += 1
+    return count, number, visits
+
+
+def reduced(costs: Adjacency, best: Potentials) -> Adjacency:
+    """Each cost becomes what the arc, or stopping, loses against the best way on.
+
+    None is negative, and those of a best path are exactly zero. Arcs to dead ends cost infinity.
+    """
+    rows, final = costs.rows, np.empty_like(costs.final)
+    weights = np.empty_like(rows.weights)
+    _reduce(costs.size, rows, costs.final, best.costs, weights, final)
+    initial, rows = frozen(costs.initial + best.costs), rows._replace(weights=frozen(weights))
+    return costs._replace(initial=initial, rows=rows, final=frozen(final))
+
+
+@portable
+def _reduce(rows: Rows, stops: Floats, best: Floats, weights: Floats, final: Floats) -> None:
+    for state in range(len(best)):
+        own = best[state] if best[state] < math.inf else 0.0
+        final[state] = stops[state] - own
+        for arc in range(rows.starts[state], rows.starts[state + 1]):
+            weights[arc] = max(rows.weights[arc] + best[rows.targets[arc]] - own, 0.0)
+
+
+@portable_inline
+def heap_push(heap: Heap, ties: Ties, size: int, cost: float, tag: int) -> int:
+    """Add an entry, and return the new size."""
+    at = size
+    while at:
+        parent = (at - 1) >> 1
+        other = heap.costs[parent]
+        if not (cost < other or (cost == other and ties.before(tag, heap.tags[parent]))):
+            break
+        heap.costs[at], heap.tags[at] = other, heap.tags[parent]
+        at = parent
+    heap.costs[at], heap.tags[at] = cost, tag
+    return size + 1
+
+
+@portable_inline
+def heap_pop(heap: Heap, ties: Ties, size: int) -> int:
+    """Remove the first entry, and return the new size. The gap sinks to a leaf, as Floyd's does."""
+    size -= 1
+    at, child = 0, 1
+    while child < size:
+        left, right = heap.costs[child], heap.costs[child + 1]
+        if left == right:
+            child += ties.before(heap.tags[child + 1], heap.tags[child])
+        else:
+            child += right < left
+        heap.costs[at], heap.tags[at] = heap.costs[child], heap.tags[child]
+        at, child = child, 2 * child + 1
+    if at < size:
+        heap_push(heap, ties, at, heap.costs[size], heap.tags[size])
+    return size
