@@ -13,7 +13,7 @@ SOURCES = {
     for path in (ROOT / package).rglob("*.py")
 }
 ABSTRACT = {"Storage", "Family", "Semiring", "Semifield", "Field", "Ordered"}
-ABSTRACT |= {"FloatSemiring", "FlintField"}
+ABSTRACT |= {"FloatSemiring", "FlintField", "FractionFree"}
 
 
 def classes(folder=""):

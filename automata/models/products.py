@@ -79,6 +79,9 @@ def star(model: Parts) -> Parts:
     stop = np.concatenate([model.final, zero])
     if restarting := _with_restarts(side_by_side([model.operators, hub_block]), stop, start):
         return Parts(model.alphabet, start, restarting, final)
+    if semiring.rational and model.operators.one_weight_per_arc and model.operators.as_arrays():
+        bordered = _bordered(model, semiring.times(stop, pause))
+        return Parts(model.alphabet, semiring.times(pause, final), bordered, final)
     # Arcs stay few if the next factor starts from that state too.
     first = _first_moves(model)
     onward = joined([model.operators.arcs(), first._replace(sources=first.sources + hub)])
@@ -115,6 +118,16 @@ def _with_restarts(operators: Storage, stop: Weights, start: Weights) -> Storage
 
     whole = None if semiring.dtype is object else operators.as_arrays()
     return whole and whole.with_arrays(restarting(whole.transitions), whole.emissions)
+
+
+def _bordered(model: Parts, stop: Weights) -> Storage:
+    """The matrices that `star` makes from arcs, by two products of dense matrices."""
+    semiring, matrices, hub = model.semiring, model.operators.dense(), len(model.initial)
+    bordered = semiring.zeros((len(matrices), hub + 1, hub + 1))
+    bordered[:, :hub, :hub] = matrices
+    bordered[:, hub, :hub] = Dense(semiring, matrices.transpose(0, 2, 1)).ahead(model.initial)
+    bordered[:, :, hub] = Dense(semiring, bordered[:]).ahead(stop)
+    return Dense(semiring, bordered)
 
 
 def _first_moves(model: Parts) -> Arcs:

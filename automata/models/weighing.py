@@ -1,12 +1,14 @@
 """The weights of words, in any semiring.
 
 Float semirings go through the compiled engine. The others multiply vectors by matrices in the
-semiring itself, once for each distinct prefix.
+semiring itself, or on numerators if it is `FractionFree`, once for each distinct prefix.
 """
 
 import math
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from functools import cached_property, reduce
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -15,11 +17,16 @@ from automata.arrays import Weights
 from automata.engine.corpus.encoding import Encoded
 from automata.engine.corpus.words import Words
 from automata.errors import SemiringError, WordIndex
+from automata.semirings.base import AnySemiring
 from automata.semirings.floats import FloatSemiring
-from automata.storage.base import Storage
+from automata.semirings.fraction_free import FractionFree
+from automata.storage.base import Step, Storage
 
 if TYPE_CHECKING:
     from automata.engine.backends.weights import FloatWeigher
+    from automata.models.exact_steps import ArcSteps, MatrixSteps
+
+R = TypeVar("R")
 
 
 class Weigher:
@@ -41,7 +48,7 @@ class Weigher:
             if math.isfinite(weight) or weight == semiring.zero:
                 return np.array((weight,))
         with np.errstate(over="ignore", invalid="ignore"):
-            weights = compiled.weights(words) if compiled else self._in_semiring(words)
+            weights = compiled.weights(words) if compiled else self._in_semiring(listed(words))
         if len(encoded.unknown):
             weights[encoded.with_unknown] = semiring.zeros(len(encoded.with_unknown))
         if isinstance(semiring, FloatSemiring) and not (inside := semiring.contains(weights)).all():
@@ -52,9 +59,19 @@ class Weigher:
             )
         return semiring.to_public(weights)
 
+    def rows(self, words: list[list[int]]) -> Weights:
+        """For each word of symbols, `initial` times its matrices."""
+        if not self._exact:
+            return vectors_after(self.operators.semiring, self.initial, words, self._step)
+        rows = self.operators.semiring.zeros((len(words), len(self.initial)))
+        for steps, span in self._exact:
+            for places, row in _walk(steps.start, *steps.plan(words)):
+                rows[places, span] = steps.vector(row)
+        return rows
+
     def step(self, rows: Weights, symbol: int) -> Weights:
         """The matrix `rows` times that of `symbol`, which may be a gap."""
-        return self._summed.step(rows, 0) if symbol == GAP else self.operators.step(rows, symbol)
+        return self._summed.step(rows, 0) if symbol == GAP else self._prepared.step(rows, symbol)
 
     @cached_property
     def _summed(self) -> Storage:
@@ -68,24 +85,77 @@ class Weigher:
 
         return weigher_for(self.initial, self.operators, self.final)
 
-    def _in_semiring(self, words: Words) -> Weights:
+    @cached_property
+    def _exact(self) -> "list[tuple[ArcSteps | MatrixSteps, slice]]":
+        """For integers, fractions and formulas, how to step through each span of states."""
+        operators, semiring = self.operators, self.operators.semiring
+        if not isinstance(semiring, FractionFree):
+            return []
+        from automata.models.exact_steps import ArcSteps, MatrixSteps, suits_matrices
+
+        blocks = [
+            (MatrixSteps if suits_matrices(part) else ArcSteps, part, span)
+            for part, span in operators.blocks()
+        ]
+        if all(kind is ArcSteps for kind, _, _ in blocks):
+            blocks = [(ArcSteps, operators, slice(None))]
+        return [
+            (kind(semiring, self.initial[span], part, self.final[span]), span)
+            for kind, part, span in blocks
+        ]
+
+    @cached_property
+    def _prepared(self) -> Storage:
+        return self.operators.for_many_steps()
+
+    def _step(self, row: Weights, symbol: int) -> Weights:
+        return np.asarray(self.step(row[None, :], symbol)[0])
+
+    def _in_semiring(self, words: list[list[int]]) -> Weights:
         semiring = self.operators.semiring
-        weights = semiring.zeros(len(words))
-        listed = [words[index].tolist() for index in range(len(words))]
-        order = sorted(range(len(listed)), key=listed.__getitem__)
-        rows = [self.initial[None, :]]  # after each prefix that this word shares with the last
-        for rank, index in enumerate(order):
-            word, row = listed[index], rows[-1]
-            reused = _shared(word, listed[order[rank + 1]]) if rank + 1 < len(order) else 0
-            for depth in range(len(rows) - 1, len(word)):
-                row = self.step(row, word[depth])
-                if depth < reused:
-                    rows.append(row)
-            weights[index] = semiring.dot(row[0], self.final)
-            del rows[reused + 1 :]
-        return weights
+        weights = semiring.zeros((max(1, len(self._exact)), len(words)))
+        for own, (steps, _) in zip(weights, self._exact, strict=False):
+            for places, row in _walk(steps.start, *steps.plan(words)):
+                own[places[0] if len(places) == 1 else places] = steps.weight(row)
+        if not self._exact:
+            for places, vector in _walk(self.initial, words, _by_symbols(self._step)):
+                weights[0, places] = semiring.full(1, semiring.dot(vector, self.final))
+        return np.asarray(weights[0]) if len(weights) == 1 else semiring.sum(weights, axis=0)
 
 
-def _shared(left: list[int], right: list[int]) -> int:
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((depth for depth, (a, b) in pairs if a != b), min(len(left), len(right)))
+def listed(words: Words) -> list[list[int]]:
+    """Each word as a list of symbols."""
+    symbols = words.symbols.tolist()
+    return [symbols[start:stop] for start, stop in pairwise(words.offsets.tolist())]
+
+
+def vectors_after(
+    semiring: AnySemiring, start: Weights, words: list[list[int]], step: Step
+) -> Weights:
+    """The vector that `step` makes from `start`, for each word of symbols."""
+    vectors = semiring.zeros((len(words), len(start)))
+    for places, vector in _walk(start, words, _by_symbols(step)):
+        vectors[places] = vector
+    return vectors
+
+
+def _by_symbols(step: Step) -> Callable[[Weights, list[int]], Weights]:
+    return lambda vector, symbols: reduce(step, symbols, vector)
+
+
+def _walk(
+    start: R, words: list[list[int]], run: Callable[[R, list[int]], R]
+) -> Iterator[tuple[list[int], R]]:
+    """The places of each distinct word, with what `run` makes of it. A prefix is run once."""
+    waiting = [(sorted(range(len(words)), key=words.__getitem__), 0, start)] if words else []
+    while waiting:
+        places, done, row = waiting.pop()
+        first, last, shared = words[places[0]], words[places[-1]], done
+        if first is last or first == last:
+            yield places, run(row, first[done:])
+            continue
+        while shared < len(first) and first[shared] == last[shared]:
+            shared += 1
+        row = run(row, first[done:shared])
+        heads = {place: words[place][shared : shared + 1] for place in places}
+        waiting += [(list(own), shared, row) for _, own in groupby(places, heads.__getitem__)]

@@ -12,6 +12,7 @@ import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from numbers import Number, Rational
@@ -159,8 +160,10 @@ class Semiring(ABC, Generic[T]):
     def array(self, values: object, shape: tuple[int | None, ...], what: str) -> Weights:
         """A new, checked array. `None` in `shape` allows any size; errors name `what`."""
         given = np.array(_nested(values, shape, what), dtype=object)
+        with suppress(TypeError, ValueError, OverflowError):
+            return entrywise(self.coerce, given, self.dtype)
         weights: Weights = np.empty(given.size, self.dtype)
-        for index, value in enumerate(given.flat):
+        for index, value in enumerate(given.flat):  # to find the place of the fault
             try:
                 weights[index] = self.coerce(value)
             except (TypeError, ValueError, OverflowError) as error:

@@ -4,7 +4,7 @@ import math
 import numbers
 from fractions import Fraction
 from functools import cached_property
-from typing import SupportsIndex
+from typing import NamedTuple, SupportsIndex, SupportsInt, cast
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from automata.semirings.base import (
     entrywise,
     once_each,
 )
+from automata.semirings.fraction_free import FractionFree
 from automata.semirings.static import SupportsRatio, SupportsSubs
 
 _FLINT_PRODUCTS = 512  # from so many products, converting matrices to FLINT's pays
+_CHEAP_BITS = 256  # up to here, seeking a common divisor costs less than avoiding it
 
 
 class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
@@ -36,7 +38,7 @@ class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
     def coerce(self, value: object) -> Fraction:
         if type(value) is Fraction and type(value.numerator) is type(value.denominator) is int:
             return value
-        if isinstance(value, numbers.Rational):
+        if isinstance(value, int | numbers.Rational):
             return Fraction(int(value.numerator), int(value.denominator))
         if isinstance(value, numbers.Real):
             raise ValueError(
@@ -76,7 +78,7 @@ class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
         return entrywise(lambda value: fmpq(*value.as_integer_ratio()), weights)
 
     def lower(self, weights: Weights) -> Weights:
-        return once_each(lambda value: Fraction(int(value.p), int(value.q)), weights)
+        return once_each(lambda value: _fraction(int(value.p), int(value.q)), weights)
 
     def to_fractions(self, weights: Weights) -> Weights:
         return weights
@@ -91,7 +93,7 @@ class Rational(NativeOperators[Fraction], Field[Fraction], Ordered[Fraction]):
         return np.fromiter(map(_log, weights.flat), np.float64).reshape(weights.shape)
 
 
-class Natural(NativeOperators[int]):
+class Natural(FractionFree[int]):
     """The natural numbers, as Python integers of any size: a word's weight counts its paths."""
 
     name = "NATURAL"
@@ -111,6 +113,15 @@ class Natural(NativeOperators[int]):
         elif isinstance(value, numbers.Real):
             raise ValueError("a float is not exact; write an integer")
         raise ValueError("weights are integers that are not negative")
+
+    def denominator(self, value: int) -> int:
+        return 1
+
+    def numerator(self, value: int, denominator: int) -> int:
+        return value
+
+    def fraction(self, numerator: object, denominator: int) -> int:
+        return int(cast(SupportsInt, numerator))
 
     def star(self, value: int) -> int:
         if value:
@@ -159,6 +170,21 @@ class Boolean(Semiring[bool]):
 
     def matmul(self, left: Weights, right: Weights) -> Weights:
         return np.asarray(left.astype(np.float32) @ right.astype(np.float32) > 0)
+
+
+class _LowestTerms(NamedTuple):
+    numerator: int
+    denominator: int
+
+
+numbers.Rational.register(_LowestTerms)
+
+
+def _fraction(numerator: int, denominator: int) -> Fraction:
+    """A `Fraction` takes a rational's terms on trust; of two integers it seeks a common divisor."""
+    if denominator.bit_length() <= _CHEAP_BITS:
+        return Fraction(numerator, denominator)
+    return Fraction(cast(numbers.Rational, _LowestTerms(numerator, denominator)))
 
 
 def _log(value: Fraction) -> float:

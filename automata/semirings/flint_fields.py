@@ -8,22 +8,25 @@ import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import TypeVar, cast
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
+from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
 from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidSetting, SemiringError
-from automata.semirings.base import AnyField, Field, NativeOperators, Ordered, entrywise
+from automata.semirings.base import AnyField, Field, Ordered, entrywise
+from automata.semirings.fraction_free import FractionFree
+from automata.semirings.modular import Modular
 
 T = TypeVar("T")
 
-_PRIME_BOUND = 1 << 20
-_EXACT_TERMS = 1 << 13  # so many products of residues have an exact sum in a float
+_WORD_PRIME = 2**61 - 1
+_SHARED_BITS = 32  # two denominators have much in common if their multiple is only so much longer
 
 
-class FlintField(NativeOperators[T], Field[T]):
+class FlintField(FractionFree[T], Field[T]):
     """The `working` form of a field. Its values have Python's operators, and images modulo primes.
 
     It has the name and properties of its `public` field, so any algorithm runs on either.
@@ -67,7 +70,7 @@ class FlintField(NativeOperators[T], Field[T]):
     def nonzero(self, weights: Weights) -> Flags:
         return weights.astype(np.bool_)
 
-    def residues(self, weights: Weights, modular: "Modular") -> Indices:
+    def residues(self, weights: Weights, modular: Modular) -> Indices:
         """The image of `weights` modulo a prime. Raises `ZeroDivisionError` if there is none."""
         used = self.nonzero(weights)
         images = np.zeros(weights.shape, np.int64)
@@ -88,50 +91,6 @@ class FlintField(NativeOperators[T], Field[T]):
         return getattr, (self.public, "working")
 
 
-class Modular(Field[int]):
-    """The integers modulo a prime below 2^20. Products are reduced by what consumes them."""
-
-    dtype = np.int64
-    zero = 0
-    one = 1
-    times = np.multiply
-
-    def __init__(self, prime: int) -> None:
-        self.prime = prime
-        self.name = f"integers modulo {prime}"
-
-    def add(self, left: int, right: int) -> int:
-        return (left + right) % self.prime
-
-    def multiply(self, left: int, right: int) -> int:
-        return left * right % self.prime
-
-    def subtract(self, left: Weights, right: Weights) -> Weights:
-        return np.asarray((left - right) % self.prime)
-
-    def divide(self, left: Weights, right: Weights) -> Weights:
-        if not right.all():
-            raise ZeroDivisionError(f"a denominator is a multiple of {self.prime}")
-        distinct, places = np.unique(right, return_inverse=True) if len(right) > 1 else (right, 0)
-        inverses = np.array([pow(value, -1, self.prime) for value in distinct.tolist()], np.int64)
-        return np.asarray(left * inverses[places] % self.prime) if len(right) else left
-
-    def nonzero(self, weights: Weights) -> Flags:
-        return np.asarray(weights != 0)
-
-    def matmul(self, left: Weights, right: Weights) -> Weights:
-        product = np.zeros((len(left), right.shape[1]), np.int64)
-        for first in range(0, len(right), _EXACT_TERMS):
-            span = slice(first, first + _EXACT_TERMS)
-            product += (left[:, span].astype(float) @ right[span].astype(float)).astype(np.int64)
-        return product % self.prime
-
-
-def prime_fields() -> Iterator[Modular]:
-    """The fields to try, in a fixed order."""
-    return (Modular(n) for n in range(_PRIME_BOUND - 1, 2, -2) if fmpz(n).is_prime())
-
-
 class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
     """The rationals, as `flint.fmpq`."""
 
@@ -139,7 +98,18 @@ class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
     one = fmpq(1)
 
     def coerce(self, value: object) -> fmpq:
-        return value if type(value) is fmpq else fmpq(*self.public.coerce(value).as_integer_ratio())
+        if type(value) is fmpq:
+            return value
+        return fmpq(*self._public.coerce(value).as_integer_ratio())
+
+    def denominator(self, value: fmpq) -> fmpz:
+        return value.q
+
+    def numerator(self, value: fmpq, denominator: int) -> int:
+        return int(value.p) * (denominator // int(value.q))
+
+    def fraction(self, numerator: object, denominator: int) -> fmpq:
+        return fmpq(numerator) / denominator
 
     def negative(self, weights: Weights) -> Flags:
         return np.asarray(weights < self.zeros(()), np.bool_)
@@ -171,7 +141,9 @@ class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
 
     def solve(self, matrix: Weights, right: Weights) -> Weights:
         try:
-            return entries_of(matrix_of(matrix).solve(matrix_of(right)))
+            square, sides = matrix_of(matrix), matrix_of(right)
+            many = right.shape[1] > 2 * len(matrix)
+            return entries_of(square.inv() * sides if many else square.solve(sides))
         except ZeroDivisionError as error:
             raise InvalidSetting("the matrix is singular") from error
 
@@ -179,15 +151,18 @@ class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
         return entries_of(matrix_of(left) * matrix_of(right))
 
     def multiplier(self, matrix: Weights) -> Callable[[Weights], Weights]:
-        # Denominators are cleared once, column by column, which leaves an integer matrix.
-        height, width = matrix.shape
-        columns = [fmpq_mat(1, height, column).numer_denom() for column in matrix.T.tolist()]
-        entries = [entry for column, _ in columns for entry in column.entries()]
-        numerators = fmpz_mat(width, height, entries).transpose()
-        denominators = np.fromiter((denominator for _, denominator in columns), object, width)
-        return lambda rows: np.asarray(entries_of(matrix_of(rows) * numerators) / denominators)
+        factors, denominator = cleared_factors(matrix)
+        return lambda rows: entries_of(reduce(operator.mul, factors, matrix_of(rows)) / denominator)
 
     def row_reduce(self, matrix: Weights) -> tuple[Weights, Indices]:
+        # For independent rows, p-adic solving at pivots found modulo a prime is far faster.
+        numerators = matrix_of(matrix).numer_denom()[0]
+        image, rank = nmod_mat(numerators, _WORD_PRIME).rref()
+        if rank == len(matrix) > 0:
+            pivots = entries_of(image).astype(np.bool_).argmax(axis=1)
+            rows = self.solve(matrix[:, pivots], matrix)
+            if np.array_equal(self.nonzero(rows).argmax(axis=1), pivots):
+                return rows, pivots
         reduced, rank = matrix_of(matrix).rref()
         rows = entries_of(reduced)[:rank]
         return rows, self.nonzero(rows).argmax(axis=1) if rank else np.zeros(0, np.int64)
@@ -204,8 +179,26 @@ def matrix_of(weights: Weights) -> fmpq_mat:
     return fmpq_mat(*weights.shape, weights.ravel().tolist())
 
 
-def entries_of(matrix: fmpq_mat) -> Weights:
-    """A FLINT matrix as an array of `fmpq`."""
+def cleared_factors(matrix: Weights) -> tuple[list[fmpz_mat], int]:
+    """A matrix of fractions as a product of integer matrices, over a denominator.
+
+    If its columns' denominators have little in common, a second, diagonal factor holds the rest.
+    """
+    height, width = matrix.shape
+    some = [matrix_of(column[None]).numer_denom()[1] for column in matrix.T[:2]]
+    if width < 2 or some[0].lcm(some[1]) < max(some) << _SHARED_BITS:
+        numerators, common = matrix_of(matrix).numer_denom()
+        return [numerators], int(common)
+    columns, own = zip(*(matrix_of(column[None]).numer_denom() for column in matrix.T), strict=True)
+    entries = [entry for column in columns for entry in column.entries()]
+    common, rest = reduce(fmpz.lcm, own), fmpz_mat(width, width)
+    for place, denominator in enumerate(own):
+        rest[place, place] = common // denominator
+    return [fmpz_mat(width, height, entries).transpose(), rest], int(common)
+
+
+def entries_of(matrix: fmpq_mat | nmod_mat) -> Weights:
+    """A FLINT matrix as an array of its entries."""
     shape = matrix.nrows(), matrix.ncols()
     return np.fromiter(matrix.entries(), object, shape[0] * shape[1]).reshape(shape)
 

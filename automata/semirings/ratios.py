@@ -9,9 +9,10 @@ import operator
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import numpy as np
-from flint import fmpz_mpoly, fmpz_mpoly_ctx
+from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
 
 from automata.arrays import Indices, Weights
 from automata.errors import LimitExceeded
@@ -37,6 +38,8 @@ class Ratio:
         self.numerator, self.denominator = numerator, denominator
 
     def __add__(self, other: "Ratio") -> "Ratio":
+        if self.denominator.is_one() and other.denominator.is_one():
+            return _as_it_is(self.numerator + other.numerator, self.denominator)
         if not self or not other:
             return self or other
         if self.denominator == other.denominator:
@@ -56,6 +59,8 @@ class Ratio:
         return self + -other
 
     def __mul__(self, other: "Ratio") -> "Ratio":
+        if self.denominator.is_one() and other.denominator.is_one():
+            return _as_it_is(_product(self.numerator, other.numerator), self.denominator)
         # Each is in lowest terms, so only a numerator and the other's denominator can cancel.
         first, fourth = _cancelled(self.numerator, other.denominator)
         third, second = _cancelled(other.numerator, self.denominator)
@@ -115,6 +120,15 @@ class RationalFunctions(FlintField[Ratio]):
     def constant(self, numerator: int, denominator: int) -> Ratio:
         """A rational number as a function."""
         return Ratio(self.ring.constant(numerator), self.ring.constant(denominator))
+
+    def denominator(self, value: Ratio) -> fmpz:
+        return value.denominator.content()
+
+    def numerator(self, value: Ratio, denominator: int) -> Ratio:
+        return value if denominator == 1 else value * self.constant(denominator, 1)
+
+    def fraction(self, numerator: object, denominator: int) -> Ratio:
+        return cast(Ratio, numerator) * self.constant(1, denominator)
 
     def sum_by(self, weights: Weights, groups: Indices, n_groups: int) -> Weights:
         if weights.ndim > 1:

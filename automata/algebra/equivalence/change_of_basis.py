@@ -10,7 +10,7 @@ from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.signs import field_of
 from automata.arrays import Floats, Weights
 from automata.errors import InvalidModel
-from automata.models.ma import MA, AnyModel, parts_of
+from automata.models.ma import MA, AnyModel, working_parts
 from automata.models.parts import aligned, direct_sum
 from automata.semirings.base import F
 from automata.semirings.floats import Real
@@ -25,7 +25,7 @@ def basis_between(source: AnyModel, target: AnyModel, *, tolerance: float = TOLE
 
     There is exactly one when the models are equivalent and minimal; others are refused.
     """
-    left, right = aligned(parts_of(source), parts_of(target))
+    left, right = aligned(working_parts(source), working_parts(target))
     field, size = field_of(left, "a change of basis"), source.n_states
     if (word := counterexample(source, target, tolerance=tolerance)) is not None:
         raise InvalidModel(f"the models are not equivalent: they differ on {word!r}")
@@ -45,8 +45,8 @@ def basis_between(source: AnyModel, target: AnyModel, *, tolerance: float = TOLE
         left, right = as_numbers(left, right)
         basis = float_basis(left, right, tolerance)
         return basis if field.arithmetic else field.from_numbers(basis)
-    from automata.algebra.equivalence.exact import lifted, row_space
+    from automata.algebra.equivalence.exact import row_space
 
     # A word's row in the second model is its row in the first, times R.
-    rows = row_space(lifted(direct_sum([left, right]), field), field.working)[0]
-    return field.lower(rows[:, size:])
+    rows = row_space(direct_sum([left, right]), field)[0]
+    return field.to_public(rows[:, size:])

@@ -11,10 +11,10 @@ from typing import (
 from automata.algebra.equivalence.boolean import boolean_difference
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.equivalence.summands import is_copy
-from automata.algebra.signs import field_of, without_naturals
+from automata.algebra.signs import field_of, in_working_field
 from automata.alphabet import Label
 from automata.errors import SemiringError
-from automata.models.ma import MA, parts_of
+from automata.models.ma import MA, working_parts
 from automata.models.parts import Parts, aligned, direct_sum
 from automata.semirings.base import AnyOrdered
 from automata.semirings.exact import Boolean
@@ -44,7 +44,9 @@ def equivalent(left: MA[E], right: MA[E], *, tolerance: float = TOLERANCE) -> bo
         Undecided: In floats, if there is neither a word that they differ on nor a bound on their
             difference. Compare them `over(RATIONAL)`.
     """
-    return differing_word(parts_of(left), parts_of(right), tolerance, shortest=False) is None
+    return (
+        differing_word(working_parts(left), working_parts(right), tolerance, shortest=False) is None
+    )
 
 
 def counterexample(
@@ -58,7 +60,7 @@ def counterexample(
     With exact weights it is a shortest one. In floats short words are tried first.
     The empty word is `()`, which is false, so test the result with `is None`.
     """
-    return differing_word(parts_of(left), parts_of(right), tolerance, shortest=True)
+    return differing_word(working_parts(left), working_parts(right), tolerance, shortest=True)
 
 
 def differing_word(
@@ -66,7 +68,7 @@ def differing_word(
 ) -> tuple[Label, ...] | None:
     """`counterexample` on parts; proving that a word is shortest is extra work."""
     check_number("tolerance", tolerance, maximum=1)
-    left, right = map(without_naturals, aligned(left, right))
+    left, right = map(in_working_field, aligned(left, right))
     semiring = left.semiring
     if semiring.selective and semiring.numeric and not semiring.boolean:
         raise SemiringError(f"equivalence over {semiring} is undecidable (Krob 1992)")
@@ -85,11 +87,11 @@ def differing_word(
 
 
 def _exact_difference(left: Parts, right: Parts, *, shortest: bool) -> tuple[int, ...] | None:
-    from automata.algebra.equivalence.exact import lifted, nonzero_word
+    from automata.algebra.equivalence.exact import nonzero_word
 
     field = field_of(left, "deciding equivalence")
     if is_copy(left, right):
         return None
     right = right._replace(final=field.negate(right.final))
-    difference = lifted(direct_sum([left.trimmed(), right.trimmed()]), field)
-    return nonzero_word(difference, field.working, shortest=shortest)
+    difference = direct_sum([left.trimmed(), right.trimmed()])
+    return nonzero_word(difference, field, shortest=shortest)

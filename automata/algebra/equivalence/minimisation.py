@@ -5,8 +5,8 @@ labels and n states. The number of states left is the rank of the Hankel matrix.
 """
 
 from automata.algebra.equivalence.span import TOLERANCE
-from automata.algebra.signs import field_of, without_naturals
-from automata.models.ma import MA, Summing, model_of, parts_of
+from automata.algebra.signs import field_of, in_working_field
+from automata.models.ma import MA, Summing, model_of, working_parts
 from automata.models.parts import Parts
 from automata.semirings.base import F
 from automata.semirings.floats import REAL
@@ -19,12 +19,12 @@ def minimise(model: MA[F], *, tolerance: float = TOLERANCE) -> MA[F]:
     Exact over rationals; with symbols, minimal for generic values of them. In floats a state is
     dropped only within the error bound of `equivalent`, and is kept where that cannot be shown.
     """
-    return MA.from_operators(*minimal(parts_of(model), tolerance))
+    return MA.from_operators(*minimal(working_parts(model), tolerance))
 
 
 def hankel_rank(model: Summing, *, tolerance: float = TOLERANCE) -> int:
     """The rank of the model's infinite Hankel matrix, in the field that its weights embed in."""
-    parts = without_naturals(parts_of(model))
+    parts = in_working_field(working_parts(model))
     if parts.semiring.sums_floats and not parts.semiring.signed:
         parts = model_of(model).over(REAL).parts
     return len(minimal(parts, tolerance).initial)
@@ -40,11 +40,11 @@ def minimal(model: Parts, tolerance: float = TOLERANCE) -> Parts:
 
         smallest = float_minimal(as_numbers(model)[0], tolerance)
         return smallest if field.arithmetic else smallest.mapped(field, field.from_numbers)
-    from automata.algebra.equivalence.exact import lifted, restricted_to_rows
+    from automata.algebra.equivalence.exact import restricted_to_rows
 
     model = model.trimmed()
-    reached = restricted_to_rows(lifted(model, field), field.working)
+    reached = restricted_to_rows(model.lifted(), field.working)
     smallest = restricted_to_rows(reached.transposed(), field.working).transposed()
     if len(smallest.initial) == len(model.initial):
         return model
-    return smallest.mapped(field, field.lower)
+    return smallest if field.working is field else smallest.mapped(field, field.lower)

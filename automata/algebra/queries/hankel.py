@@ -9,46 +9,30 @@ from collections.abc import Iterable
 from numpy.typing import NDArray
 
 from automata.alphabet import Word
-from automata.arrays import Weights
 from automata.engine.corpus.encoding import encode_complete
 from automata.limits import check_cells
-from automata.models.ma import ModelOver, parts_of
-from automata.semirings.base import (
-    AnySemiring,
-)
+from automata.models.ma import ModelOver, working_parts
+from automata.models.weighing import Weigher, listed, vectors_after
+from automata.semirings.fraction_free import FractionFree
 from automata.semirings.static import (
     D,
     Storing,
 )
-from automata.storage.base import Step, stepping, stepping_back
+from automata.storage.base import stepping_back
 
 
 def hankel_block(
     model: ModelOver[Storing[D]], prefixes: Iterable[Word], suffixes: Iterable[Word]
 ) -> NDArray[D]:
     """The matrix whose entry [i, j] is the weight of `prefixes[i]` followed by `suffixes[j]`."""
-    alphabet, initial, operators, final = parts_of(model)
+    alphabet, initial, operators, final = working_parts(model)
     starts, ends = (encode_complete(words, alphabet) for words in (prefixes, suffixes))
     check_cells((len(starts), len(ends)), "the Hankel block")
     check_cells((starts.n_positions + ends.n_positions, len(initial)), "the block's factors")
-    forwards = [starts[index].tolist() for index in range(len(starts))]
-    backwards = [ends[index].tolist()[::-1] for index in range(len(ends))]
-    rows = _vectors_after(operators.semiring, initial, forwards, stepping(operators))
-    columns = _vectors_after(operators.semiring, final, backwards, stepping_back(operators))
-    return operators.semiring.matmul(rows, columns.T)
-
-
-def _vectors_after(
-    semiring: AnySemiring, start: Weights, words: list[list[int]], step: Step
-) -> Weights:
-    """The vector after each word."""
-    vectors, children = [start], dict[tuple[int, int], int]()
-    ends = semiring.zeros((len(words), len(start)))
-    for index, word in enumerate(words):
-        node = 0
-        for symbol in word:
-            parent, node = node, children.setdefault((node, symbol), len(vectors))
-            if node == len(vectors):
-                vectors.append(step(vectors[parent], symbol))
-        ends[index] = vectors[node]
-    return ends
+    semiring, backwards = operators.semiring, [word[::-1] for word in listed(ends)]
+    rows = Weigher(initial, operators, final).rows(listed(starts))
+    if isinstance(semiring, FractionFree):
+        columns = Weigher(final, operators.transposed(), initial).rows(backwards)
+    else:
+        columns = vectors_after(semiring, final, backwards, stepping_back(operators))
+    return semiring.to_public(semiring.matmul(rows, columns.T))

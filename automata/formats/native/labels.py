@@ -112,7 +112,9 @@ def _write_integer(number: int) -> str:
 
 
 def _read_natural(digits: str) -> int:
-    number = int(digits, 16 if digits.startswith("0x") else 10)
+    if not digits.startswith("0x"):
+        return int(digits)
+    number = int(digits, 16)
     check_limit(number.bit_length(), MAX_BITS, "bits in an integer")
     return number
 

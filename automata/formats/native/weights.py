@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from automata.arrays import Weights
-from automata.errors import Argument, FormatError
+from automata.errors import Argument, FormatError, SemiringError
 from automata.formats.fields import Document, choice, expect, field
 from automata.formats.native.arrays import Shape, decode_array, encode_array, saved_shape, shaped
 from automata.formats.native.labels import decode_label, encode_label, read_fraction, write_ratio
@@ -74,8 +74,17 @@ def decode_weights(semiring: AnySemiring, saved: object, shape: Shape, what: str
     document = expect(saved, dict, what)
     sides = saved_shape(document, shape, what)
     _, read = _codec(semiring)
-    values = list(map(read, field(document, "values", list)))
-    return shaped(semiring.array(values, (None,), what), sides, what)
+    listed = field(document, "values", list)
+    if set(map(type, listed)) != {str}:
+        return shaped(semiring.array(list(map(read, listed)), (None,), what), sides, what)
+    # Weights repeat, so each text is read once. If one is at fault, its first place is named.
+    places = {text: place for place, text in enumerate(dict.fromkeys(listed))}
+    try:
+        distinct = semiring.array(list(map(read, places)), (None,), what)
+    except SemiringError:
+        semiring.array(list(map(read, listed)), (None,), what)
+        raise
+    return shaped(distinct[list(map(places.__getitem__, listed))], sides, what)
 
 
 def _codec(semiring: AnySemiring) -> tuple[Callable[..., object], Callable[[object], object]]:

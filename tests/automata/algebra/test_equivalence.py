@@ -31,7 +31,7 @@ from automata import (
     minimise,
 )
 from automata.graphs import determinise as subsets
-from automata.semirings.flint_fields import prime_fields
+from automata.semirings.modular import prime_fields
 from automata.strategies import automata, invertible_matrices, weights
 from tests.support.algebra import (
     DECIDABLE,
