@@ -36,6 +36,29 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     return indices
 
 
+def distinct(numbers: Indices, bound: int) -> tuple[Indices, Indices]:
+    """The distinct numbers, all below `bound`, in order, and the place of each among them."""
+    if bound > 4 * len(numbers) + 4096:
+        return np.unique(numbers, return_inverse=True)
+    used = np.zeros(bound, np.bool_)
+    used[numbers] = True
+    found, places = np.flatnonzero(used), np.empty(bound, np.int64)
+    places[found] = np.arange(len(found))
+    return found, places[numbers]
+
+
+def by_identity(objects: Weights) -> tuple[Weights, Indices]:
+    """The distinct objects of a vector, and the place of each entry among them. Calls no method."""
+    addresses = np.frombuffer(objects.tobytes(), np.intp)
+    ordered = np.sort(addresses)
+    places = np.searchsorted(ordered[np.diff(ordered, prepend=0) != 0], addresses)
+    lasts = np.empty(places.max(initial=-1) + 1, np.int64)
+    lasts[places] = np.arange(len(places))
+    # In the order of the vector, so that nothing depends on where objects lie in memory.
+    order = np.argsort(lasts)
+    return objects[lasts[order]], np.argsort(order)[places]
+
+
 def log_of(values: Floats) -> Floats:
     """Natural logs, with minus infinity for zero and no warning."""
     with np.errstate(divide="ignore"):

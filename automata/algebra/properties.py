@@ -8,7 +8,7 @@ from automata.arrays import Weights
 from automata.errors import InvalidModel, SemiringError
 from automata.models import operations
 from automata.models.distribution import Distribution
-from automata.models.ma import AnyModel, parts_of
+from automata.models.ma import AnyModel, working_parts
 from automata.models.stochastic import PFA, TOLERANCE, Process
 from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring, Ordered
@@ -16,7 +16,7 @@ from automata.semirings.base import AnySemiring, Ordered
 
 def is_deterministic(model: AnyModel) -> bool:
     """Whether at most one state is initial, and no state has two arcs for one label."""
-    return operations.is_deterministic(parts_of(model))
+    return operations.is_deterministic(working_parts(model))
 
 
 def is_stochastic(model: AnyModel, *, stopping: bool | None = None) -> bool:
@@ -27,7 +27,7 @@ def is_stochastic(model: AnyModel, *, stopping: bool | None = None) -> bool:
         stopping: True to ask for a `PFA`, False for a `Process`. By default a process is asked to
             be a process, and anything else a `PFA`.
     """
-    parts = parts_of(model)
+    parts = working_parts(model)
     stops = not isinstance(model, Process) if stopping is None else stopping
     family = PFA if stops else Process
     if isinstance(model, family):

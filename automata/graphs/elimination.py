@@ -8,28 +8,37 @@ trees, and at worst cubic in the largest component.
 
 import heapq
 import operator
-from collections.abc import Callable
-from itertools import pairwise
-from typing import TypeAlias, cast
+from collections.abc import Callable, Iterator
+from itertools import count, islice, pairwise
+from typing import TypeAlias, TypeGuard, cast
 
 import numpy as np
 
-from automata.arrays import Indices, Weights, offsets_of
-from automata.errors import Divergent
+from automata.arrays import Flags, Indices, Weights, offsets_of
+from automata.errors import Divergent, SemiringError
 from automata.graphs.reachability import components
+from automata.graphs.work import Work
 from automata.limits import check_limit
 from automata.semirings.base import AnyField, AnySemiring, Field
+from automata.semirings.exact import RATIONAL
 from automata.storage.base import Arcs
 
 MAX_DENSE_STATES = 1_000
 MAX_PRODUCTS = 50_000_000
 MAX_NEW_ARCS = 3_000_000
+MAX_STABILITY_STATES = 3
+"""The largest component of symbols whose eigenvalues are consulted when a loop is too heavy."""
 
 _CHEAP_PIVOT = 100  # products for which a state is always worth eliminating on its own
 _DENSE_RATIO = 50  # a dense solve pays once eliminating a state touches one entry in so many
+_BATCH = 64  # substitutions between two readings of the work
 
 Row: TypeAlias = dict[int, object]
 """The weights of one state, by column."""
+
+_ZERO = object()  # stands for zero, to save adding and multiplying by it
+
+Rows: TypeAlias = list[Row] | dict[int, Row]
 
 _Operation: TypeAlias = Callable[[object, object], object]
 
@@ -37,8 +46,8 @@ _Operation: TypeAlias = Callable[[object, object], object]
 class Elimination:
     """Solves systems over `semiring`. A subclass may close loops and components in its own way."""
 
-    def __init__(self, semiring: AnySemiring) -> None:
-        self.semiring = semiring
+    def __init__(self, semiring: AnySemiring, work: Work | None = None) -> None:
+        self.semiring, self.work = semiring, work or Work(semiring)
         plain = semiring.plus is np.add and semiring.times is np.multiply
         self._add = cast(_Operation, operator.add if plain else semiring.add)
         self._multiply = cast(_Operation, operator.mul if plain else semiring.multiply)
@@ -75,6 +84,73 @@ class Elimination:
             if cycles:
                 self.solve_component(cycles, rows)
 
+    def solve_column(
+        self,
+        links: Arcs,
+        column: Weights,
+        *,
+        wanted: int | None = None,
+        labels: Indices | None = None,
+    ) -> Weights:
+        """`solve`, faster, for a B of one column. Pass the `labels` of `components` if at hand.
+
+        If one state is `wanted`, only its entry is right, and others are dropped once used.
+        """
+        semiring, size = self.semiring, len(column)
+        labels = components(size, links.sources, links.targets) if labels is None else labels
+        inside = labels[links.sources] == labels[links.targets]
+        # A component's arcs to earlier ones come first, and then its own.
+        keys = 2 * labels[links.sources] + inside
+        order = np.argsort(keys, kind="stable")
+        links, keys, last = links.take(order), keys[order], np.zeros(len(order), np.bool_)
+        entered = np.ones(size, np.bool_)
+        if wanted is not None:
+            outer = ~inside[order]
+            entries = np.append(links.targets[outer], wanted)
+            last[outer], entered = (
+                last_uses(entries, size)[:-1],
+                np.bincount(entries, None, size) > 0,
+            )
+        values: list[object] = [_ZERO] * size
+        used = np.flatnonzero(semiring.nonzero(column))
+        for state, weight in zip(used.tolist(), column[used].tolist(), strict=True):
+            values[state] = weight
+        arcs = zip(*(own.tolist() for own in (links[0], *links[2:], last)), strict=True)
+        closing, done = np.unique(keys[keys & 1 == 1]), 0
+        bounds = (np.searchsorted(keys, closing, side).tolist() for side in ("left", "right"))
+        for first, end in zip(*bounds, strict=True):
+            self._substitute(arcs, first - done, values)
+            cycles: dict[int, Row] = {}
+            for source, target, weight, _ in islice(arcs, end - first):
+                cycles.setdefault(source, {})[target] = weight
+            rows = {state: {} if values[state] is _ZERO else {0: values[state]} for state in cycles}
+            self.solve_component(cycles, rows, {state for state in rows if entered[state]})
+            for state, row in rows.items():
+                values[state] = row.get(0, _ZERO)
+            done = end
+        self._substitute(arcs, len(keys) - done, values)
+        found = (semiring.zero if value is _ZERO else value for value in values)
+        return np.fromiter(found, semiring.dtype, size)
+
+    def _substitute(
+        self, arcs: Iterator[tuple[int, int, object, bool]], count: int, values: list[object]
+    ) -> None:
+        add, multiply, one, zero = self._add, self._multiply, self.semiring.one, _ZERO
+        for done in range(0, count, _BATCH):
+            batch, term = min(_BATCH, count - done), one
+            for source, target, weight, last in islice(arcs, batch):
+                if (value := values[target]) is not zero:
+                    term = value if weight is one else multiply(weight, value)
+                    value = values[source]
+                    values[source] = term if value is zero else add(value, term)
+                    if last:
+                        values[target] = zero
+            self.work.charge(term, batch)
+
+    def is_dense(self, size: int, cost: int) -> bool:
+        """Whether to solve so many states as one matrix, if the next takes `cost` products."""
+        return size <= MAX_DENSE_STATES and cost > max(_CHEAP_PIVOT, size**2 / _DENSE_RATIO)
+
     def star(self, loop: object) -> object:
         """The sum of the powers of one weight."""
         return self.semiring.star(loop)
@@ -90,16 +166,22 @@ class Elimination:
         """The sum of the powers of `matrix`, times `right`."""
         return self.semiring.star_times(matrix, right)
 
-    def solve_component(self, cycles: dict[int, Row], rows: list[Row]) -> None:
-        """Finish the rows of the states that `cycles` connects."""
+    def solve_component(
+        self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None = None
+    ) -> None:
+        """Finish the rows of the states that `cycles` connects, or only of the `wanted` ones."""
         eliminated = self._eliminate(cycles, rows)
         if cycles:
             self.solve_dense(cycles, rows)
+        if wanted is not None:
+            for state, onward in eliminated:
+                wanted.update(onward if state in wanted else ())
+            eliminated = [(state, onward) for state, onward in eliminated if state in wanted]
         for state, onward in reversed(eliminated):
             for target, weight in onward.items():
                 self._add_multiple(rows[state], weight, rows[target])
 
-    def solve_dense(self, cycles: dict[int, Row], rows: list[Row]) -> None:
+    def solve_dense(self, cycles: dict[int, Row], rows: Rows) -> None:
         """`solve_component`, by `star_times`."""
         semiring, columns = self.semiring, _columns(cycles, rows)
         place = {state: index for index, state in enumerate(cycles)}
@@ -112,22 +194,22 @@ class Elimination:
         for state, row in zip(place, self.star_times(list(place), arcs, right), strict=True):
             rows[state] = dict(zip(columns, row.tolist(), strict=True))
 
-    def _eliminate(self, cycles: dict[int, Row], rows: list[Row]) -> list[tuple[int, Row]]:
+    def _eliminate(self, cycles: dict[int, Row], rows: Rows) -> list[tuple[int, Row]]:
         """Take states out of `cycles` until it is dense; gives each with its arcs at that time."""
         entering: dict[int, set[int]] = {state: set() for state in cycles}
         for source, row in cycles.items():
             for target in row:
                 entering[target].add(source)
-        queue = sorted((len(entering[state]) * len(row), state) for state, row in cycles.items())
+        # Among equals the longest untouched goes first, so that a chain's products are balanced.
+        clock, touched = count(1), dict.fromkeys(cycles, 0)
+        queue = sorted((len(entering[state]) * len(row), 0, state) for state, row in cycles.items())
         eliminated: list[tuple[int, Row]] = []
         products = 0
         while cycles:
-            cost, state = heapq.heappop(queue)
-            if state not in cycles or cost != len(entering[state]) * len(cycles[state]):
+            cost, time, state = heapq.heappop(queue)
+            if time != touched[state]:
                 continue  # a later entry has the state's present cost
-            if len(cycles) <= MAX_DENSE_STATES and cost > max(
-                _CHEAP_PIVOT, len(cycles) ** 2 / _DENSE_RATIO
-            ):
+            if self.is_dense(len(cycles), cost):
                 break
             # No state that is left is cheaper, so this foresees the limit long before it is met.
             foreseen = products + cost * max(len(cycles) - MAX_DENSE_STATES, 1)
@@ -144,8 +226,10 @@ class Elimination:
             for target in onward:
                 entering[target].remove(state)
                 entering[target] |= sources
+            time = next(clock)
             for other in sources.union(onward):
-                heapq.heappush(queue, (len(entering[other]) * len(cycles[other]), other))
+                touched[other] = time
+                heapq.heappush(queue, (len(entering[other]) * len(cycles[other]), time, other))
             eliminated.append((state, onward))
         return eliminated
 
@@ -156,18 +240,21 @@ class Elimination:
         add, multiply = self._add, self._multiply
         for column, entry in other.items():
             term = multiply(weight, entry)
-            row[column] = add(row[column], term) if column in row else term
+            row[column] = term = add(row[column], term) if column in row else term
+        if other:
+            self.work.charge(term, len(other))
 
 
 class FieldElimination(Elimination):
     """Elimination for fractions and symbols, in their `working`.
 
-    Where no weight is negative the pivots decide convergence: each loop must weigh under one.
-    Otherwise a component goes to the field's own test as one matrix, unless it `converges` already.
+    Where no weight is negative the pivots decide convergence: each loop must weigh under one. That
+    also clears signed numbers whose moduli converge. Any other component goes to the field's own
+    test as one matrix. Pass `converges` if that is known already.
     """
 
-    def __init__(self, field: AnyField, *, converges: bool) -> None:
-        super().__init__(field.working)
+    def __init__(self, field: AnyField, *, converges: bool, work: Work | None = None) -> None:
+        super().__init__(field.working, work)
         self._field, self._converges = field, converges
 
     def lift(self, weights: Weights) -> Weights:
@@ -177,32 +264,88 @@ class FieldElimination(Elimination):
         return self._field.lower(weights)
 
     def star(self, loop: object) -> object:
-        pivot = self.semiring.one - loop
-        if not pivot or (self._field.rational and pivot < 0):
+        field = self.semiring
+        pivot = field.one - loop
+        if not field.symbolic:
+            diverges = pivot <= 0 or pivot >= 2
+        else:
+            sides = np.array([pivot, field.one + loop])
+            diverges = not sides.all() or (not self._converges and field.negative(sides).any())
+        if diverges:
             raise Divergent("the total weight diverges: the spectral radius is one or more")
-        return self.semiring.one / pivot
+        return field.one / pivot
+
+    def is_dense(self, size: int, cost: int) -> bool:
+        return not self.semiring.symbolic and super().is_dense(size, cost)
 
     def dense_star_times(self, matrix: Weights, right: Weights) -> Weights:
-        field, fast = self._field, self._field.working
-        if self._converges:
-            return fast.solve(fast.subtract(fast.identity(len(matrix)), matrix), right)
-        return field.lift(field.star_times(field.lower(matrix), field.lower(right)))
+        field = self._field.working
+        if field.symbolic and (numbers := self._numbers(matrix)) is not None:
+            closure = RATIONAL.working.star_times(numbers, RATIONAL.working.identity(len(matrix)))
+            return field.matmul(field.coerced(RATIONAL.lower(closure)), right)
+        if self._converges and not field.symbolic:
+            return field.solve(field.subtract(field.identity(len(matrix)), matrix), right)
+        return field.star_times(matrix, right)
 
-    def solve_component(self, cycles: dict[int, Row], rows: list[Row]) -> None:
-        weights = (weight for row in cycles.values() for weight in row.values())
-        zero = self.semiring.zero
-        if self._converges or (self._field.rational and all(zero < w for w in weights)):
-            super().solve_component(cycles, rows)
-        else:
+    def solve_component(
+        self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None = None
+    ) -> None:
+        if not (self._converges or self._pivots_decide(cycles)):
             self.solve_dense(cycles, rows)
+        elif self.semiring.symbolic and 1 < len(cycles) <= MAX_STABILITY_STATES:
+            before = {state: (dict(row), dict(rows[state])) for state, row in cycles.items()}
+            try:
+                super().solve_component(cycles, rows, wanted)
+            except Divergent:  # symbols can be negative, and then a heavy loop proves nothing
+                for state, (onward, row) in before.items():
+                    cycles[state], rows[state] = onward, row
+                self.solve_dense(cycles, rows)
+        else:
+            super().solve_component(cycles, rows, wanted)
+
+    def _pivots_decide(self, cycles: dict[int, Row]) -> bool:
+        weights = np.fromiter(
+            (weight for row in cycles.values() for weight in row.values()), object
+        )
+        if not self.semiring.negative(weights).any() or (found := self._numbers(weights)) is None:
+            return True
+        moduli = map(abs, found)
+        absolute = {state: dict(zip(row, moduli, strict=False)) for state, row in cycles.items()}
+        try:
+            rows: Rows = {state: {} for state in cycles}
+            FieldElimination(RATIONAL, converges=False).solve_component(absolute, rows, set())
+        except Divergent:
+            return False
+        return True
+
+    def _numbers(self, weights: Weights) -> Weights | None:
+        """The weights as `working` rationals, unless one holds a symbol."""
+        if not self.semiring.symbolic:
+            return weights
+        try:
+            return RATIONAL.lift(self.semiring.to_fractions(weights))
+        except SemiringError:
+            return None
+
+
+def last_uses(states: Indices, size: int) -> Flags:
+    """Where a state, of so many, occurs for the last time."""
+    places, lasts = np.arange(len(states)), np.zeros(size, np.int64)
+    np.maximum.at(lasts, states, places)
+    return np.asarray(lasts[states] == places)
+
+
+def has_exact_numbers(semiring: AnySemiring) -> TypeGuard[AnyField]:
+    """Whether the weights are fractions or formulas, which `FieldElimination` takes."""
+    return isinstance(semiring, Field) and (semiring.rational or semiring.symbolic)
 
 
 def elimination_for(semiring: AnySemiring, *, converges: bool = False) -> Elimination:
     """The elimination that suits a semiring whose sums do not round."""
-    if isinstance(semiring, Field) and (semiring.rational or semiring.symbolic):
+    if has_exact_numbers(semiring):
         return FieldElimination(semiring, converges=converges)
     return Elimination(semiring)
 
 
-def _columns(cycles: dict[int, Row], rows: list[Row]) -> list[int]:
+def _columns(cycles: dict[int, Row], rows: Rows) -> list[int]:
     return list(dict.fromkeys(column for state in cycles for column in rows[state]))

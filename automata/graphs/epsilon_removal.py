@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from automata.arrays import Flags, Indices, Weights
-from automata.graphs.elimination import Elimination, Row, elimination_for
+from automata.graphs.elimination import Elimination, Row, Rows, elimination_for
 from automata.graphs.exits import component_exits, exits_of, exits_without
 from automata.graphs.reachability import components
 from automata.semirings.base import AnySemiring
@@ -27,7 +27,9 @@ class _FloatElimination(Elimination):
         super().__init__(semiring)
         self._exits = exits
 
-    def solve_component(self, cycles: dict[int, Row], rows: list[Row]) -> None:
+    def solve_component(
+        self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None = None
+    ) -> None:
         self.solve_dense(cycles, rows)
 
     def star_times(self, states: list[int], cycles: Arcs, right: Weights) -> Weights:

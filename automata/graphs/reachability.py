@@ -1,17 +1,20 @@
 """Which states can be reached along arcs, and which share cycles. Linear in the number of links."""
 
+import sys
+
 import numpy as np
 
 from automata.arrays import Flags, Indices
 
 _SWEEPS = 16
+_FEW_LINKS = 300  # all the sweeps over so many cost less than one call to SciPy
 
 
 def reachable(seeds: Flags, sources: Indices, targets: Indices) -> Flags:
     """The states that some path of links leads to from a seed, the seeds included."""
     # Most graphs are shallow, and a few sweeps cost less than loading SciPy.
-    found = seeds.copy()
-    for _ in range(_SWEEPS):
+    found, loaded = seeds.copy(), "scipy.sparse.csgraph" in sys.modules
+    for _ in range(1 if loaded and len(sources) > _FEW_LINKS else _SWEEPS):
         new = targets[found[sources] & ~found[targets]]
         if not len(new):
             return found

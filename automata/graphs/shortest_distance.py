@@ -13,7 +13,7 @@ import numpy as np
 
 from automata.arrays import Flags, Weights
 from automata.errors import Divergent, LimitExceeded
-from automata.graphs.elimination import Elimination, Row, elimination_for
+from automata.graphs.elimination import Elimination
 from automata.graphs.exits import component_exits, exits_without
 from automata.graphs.reachability import components
 from automata.limits import check_limit
@@ -43,6 +43,16 @@ class PathSolver(ABC):
 
         With `transposed`, they are the paths to it, each after `vector` at its start.
         """
+
+    def total(self, initial: Weights, final: Weights) -> Weights:
+        """The sum of all paths, each between its `initial` and its `final`, as a vector of one."""
+        return self.between(initial, self.solve(final))
+
+    def between(self, initial: Weights, solved: Weights) -> Weights:
+        """`total`, given what `solve` makes of the final weights."""
+        starts = np.flatnonzero(self.semiring.nonzero(initial))
+        terms = self.semiring.times(initial[starts], solved[starts])
+        return self.semiring.sum_by(terms, np.zeros_like(starts), 1)
 
     @abstractmethod
     def lift(self, weights: Weights) -> Weights:
@@ -119,29 +129,24 @@ class NonNegativeSolver(WideSolver):
 
 
 class EliminationSolver(PathSolver):
-    """The paths of one matrix over any semiring. Pass `converges` if they are known to."""
+    """The paths of one matrix over any semiring."""
 
-    def __init__(self, matrix: Storage, *, converges: bool = False) -> None:
-        self._elimination = elimination_for(matrix.semiring, converges=converges)
-        self.semiring, links = self._elimination.semiring, matrix.arcs()
-        self._links = links._replace(weights=self.lift(links.weights))
+    def __init__(self, matrix: Storage) -> None:
+        self.semiring, self._links = matrix.semiring, matrix.arcs()
 
     def solve(self, vector: Weights, *, transposed: bool = False) -> Weights:
-        elimination, links, semiring = self._elimination, self._links, self.semiring
+        links, semiring = self._links, self.semiring
         if transposed:
             links = links._replace(sources=links.targets, targets=links.sources)
             if not semiring.commutative:
-                elimination = Elimination(_OppositeSemiring(semiring))
-        entries = zip(vector.tolist(), semiring.nonzero(vector).tolist(), strict=True)
-        rows: list[Row] = [{0: weight} if used else {} for weight, used in entries]
-        elimination.solve(links, rows)
-        return np.fromiter((row.get(0, semiring.zero) for row in rows), semiring.dtype, len(rows))
+                semiring = _OppositeSemiring(semiring)
+        return Elimination(semiring).solve_column(links, vector).astype(vector.dtype, copy=False)
 
     def lift(self, weights: Weights) -> Weights:
-        return self._elimination.lift(weights)
+        return weights
 
     def lower(self, weights: Weights) -> Weights:
-        return self._elimination.lower(weights)
+        return weights
 
 
 class BellmanFordSolver(EliminationSolver):

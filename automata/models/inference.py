@@ -1,9 +1,7 @@
 """What the four stochastic classes share: a distribution whose hidden states can be decoded."""
 
-import gc
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, cast
 
@@ -11,6 +9,7 @@ import numpy as np
 
 from automata.alphabet import Label, Word
 from automata.arrays import Codes, Floats
+from automata.collector import collector_paused
 from automata.engine.backends.base import FilterState, HiddenStateBackend
 from automata.engine.backends.best_words import Lookahead, lookahead_for
 from automata.engine.corpus.encoding import OnUnknown, as_word, decode, encode
@@ -60,7 +59,7 @@ class Stochastic(MA[P], Distribution):
         else:
             logs, paths = cast("DenseBackend", self.backend).best_emitters(encoded.words)
         logs[encoded.with_unknown] = -math.inf
-        with _collector_paused():
+        with collector_paused():
             listed = _paths(paths, encoded.words.spans(self.moves_last))
             decoded = zip(logs.tolist(), listed, strict=True)
             return [(log, path if log > -math.inf else []) for log, path in decoded]
@@ -115,18 +114,6 @@ class Stochastic(MA[P], Distribution):
             scores = logs[live, None] + semiring.to_logs(moves[:, paths[place + 1]])
             paths[place] = live[(scores + random.gumbel(size=scores.shape)).argmax(axis=0)]
         return cast(list[list[int]], paths[:-1].T.tolist())
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Many new lists, though they form no cycle, would set off scans of the whole heap."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
 
 
 def _paths(states: Codes, spans: Iterable[slice]) -> list[list[int]]:

@@ -20,13 +20,14 @@ from typing import Any, ClassVar, Generic, Literal, Self, SupportsIndex, TypeAli
 
 import numpy as np
 
-from automata.arrays import Flags, Floats, Indices, Weights, log_of
+from automata.arrays import Flags, Floats, Indices, Weights, by_identity, log_of
 from automata.errors import InvalidModel, InvalidSetting, LimitExceeded, SemiringError
 from automata.semirings.echelon import Echelon
 
 T = TypeVar("T")
 
 _PRODUCTS_PER_BATCH = 1 << 16  # products held at one time
+_FEW_ENTRIES = 8  # finding repeats among fewer costs more than it saves
 
 
 class Semiring(ABC, Generic[T]):
@@ -463,11 +464,10 @@ def entrywise(function: Callable[[Any], object], weights: Weights, dtype: type =
 
 def once_each(function: Callable[[Any], object], weights: Weights, dtype: type = object) -> Weights:
     """`entrywise` for a slow function: entries that are one object share one call."""
-    entries = weights.ravel().tolist()
-    keys = list(map(id, entries))
-    results = {key: function(entry) for key, entry in dict(zip(keys, entries, strict=True)).items()}
-    shared: Weights = np.fromiter(map(results.__getitem__, keys), dtype, weights.size)
-    return shared.reshape(weights.shape)
+    if weights.size < _FEW_ENTRIES:
+        return entrywise(function, weights, dtype)
+    entries, places = by_identity(np.asarray(weights, object).ravel())
+    return entrywise(function, entries, dtype)[places].reshape(weights.shape)
 
 
 def _nested(values: object, shape: tuple[int | None, ...], what: str) -> Weights:

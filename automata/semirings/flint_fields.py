@@ -16,7 +16,7 @@ from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
 from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidSetting, SemiringError
-from automata.semirings.base import AnyField, Field, Ordered, entrywise
+from automata.semirings.base import AnyField, Field, Ordered, entrywise, once_each
 from automata.semirings.fraction_free import FractionFree
 from automata.semirings.modular import Modular
 
@@ -112,7 +112,7 @@ class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
         return fmpq(numerator) / denominator
 
     def negative(self, weights: Weights) -> Flags:
-        return np.asarray(weights < self.zeros(()), np.bool_)
+        return once_each(lambda value: value.p < 0, weights, np.bool_)
 
     def to_floats(self, weights: Weights) -> Floats:
         try:  # FLINT's own conversion truncates

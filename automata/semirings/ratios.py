@@ -92,6 +92,14 @@ class Ratio:
     def __hash__(self) -> int:
         return hash((*self.numerator.coeffs(), *self.denominator.coeffs()))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        sides = self.numerator.to_dict(), self.denominator.to_dict()
+        return _from_terms, (self.numerator.context().nvars(), *sides)
+
+
+def _from_terms(n_symbols: int, *sides: dict[tuple[int, ...], fmpz]) -> Ratio:
+    return _as_it_is(*map(fmpz_mpoly_ctx.get(("x", n_symbols), "lex").from_dict, sides))
+
 
 def _as_it_is(numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> Ratio:
     """The ratio of polynomials that are in its normal form already."""

@@ -20,6 +20,7 @@ from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidSetting, SemiringError
 from automata.limits import check_limit
 from automata.semirings.base import AnySemiring, Field, Ordered, entrywise, once_each
+from automata.semirings.canonical import quotient
 from automata.semirings.exact import RATIONAL
 from automata.semirings.flint_fields import reflections
 from automata.semirings.formula import Formula
@@ -188,7 +189,7 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
 
     def expression(self, ratio: Ratio) -> sympy.Expr:
         """The inverse of `ratio`."""
-        return self._polynomial(_checked(ratio).numerator) / self._polynomial(ratio.denominator)
+        return quotient(_checked(ratio).numerator, ratio.denominator, self.symbols)
 
     def negative(self, weights: Weights) -> Flags:
         return once_each(self._is_negative, weights, np.bool_)
@@ -250,16 +251,6 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         if value.is_Symbol:
             raise ValueError(f"{value} is not one of its symbols, or has other assumptions")
         raise ValueError(f"{value} is not a quotient of polynomials with rational coefficients")
-
-    def _polynomial(self, polynomial: fmpz_mpoly) -> sympy.Expr:
-        return sympy.Add(
-            *(
-                sympy.Mul(
-                    coefficient, *(x**n for x, n in zip(self.symbols, powers, strict=True) if n)
-                )
-                for powers, coefficient in _terms(polynomial).items()
-            )
-        )
 
 
 def symbolic(*symbols: sympy.Symbol | str) -> Symbolic:

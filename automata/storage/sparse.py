@@ -110,6 +110,8 @@ class Sparse(Storage):
         return self.semiring.sum_by(flows, self._arcs.sources, self.n_states)
 
     def summed(self) -> Storage:
+        if self.n_symbols == 1:
+            return self
         return self._with(self._arcs._replace(symbols=np.zeros_like(self._arcs.symbols)), 1)
 
     def transposed(self) -> Storage:

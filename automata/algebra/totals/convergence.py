@@ -9,29 +9,34 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
+import scipy.sparse.csgraph  # noqa: F401  # loading it takes far longer than most totals do
 
 from automata.algebra.equivalence.minimisation import minimal
-from automata.algebra.signs import is_signed, without_naturals
+from automata.algebra.signs import in_working_field, is_signed
 from automata.algebra.totals.answer import Convergence as Convergence
 from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
-from automata.errors import Divergent, LimitExceeded, NearlyDivergent
+from automata.errors import Divergent, LimitExceeded, NearlyDivergent, SemiringError
+from automata.graphs.elimination import has_exact_numbers
 from automata.graphs.reachability import components
-from automata.models.ma import ModelOver, parts_of
+from automata.models.ma import ModelOver, working_parts
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import Semiring
 from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import MARGIN, REAL, FloatSemiring, spectral_radius
-from automata.semirings.maps import is_symbolic
+from automata.storage.base import Storage
 from automata.storage.dense import Dense
+from automata.storage.sparse import Sparse
 
 if TYPE_CHECKING:
-    from automata.semirings.symbols import Symbolic
+    from sympy.logic.boolalg import Boolean
 
 T = TypeVar("T")
 
 _SCHUR_STATES = 1_000
+_EXACT_STATES = 100  # past so many, the radius of signed fractions is found in floats
+_CANCELLING_STATES = 16  # so many are minimised even if no symbolic weight is known to be negative
 _PERTURBATION = 1e-14  # a relative change of the weights, as large as an eigensolver's rounding
 _BELOW_ONE = float(np.nextafter(1, 0))
 
@@ -60,17 +65,22 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     rounding is taken to sum to one, and a verdict that rounding could still change is None. In
     other semirings the sum is the semiring's, such as the cost of the cheapest word.
     """
-    parts = without_naturals(parts_of(model))
-    semiring, sums = parts.semiring, StateWeights(parts)
-    if is_symbolic(semiring):
-        return _symbolic(minimal(sums.lengths), semiring)
+    parts = in_working_field(working_parts(model))
+    semiring = parts.semiring
     if isinstance(model, Process):
-        return Convergence(False, 1.0, None)
-    if isinstance(model, PFA) and (semiring.sums_floats or semiring.rational):
+        return Convergence(False, 1.0, None, _falsehood() if semiring.symbolic else None)
+    if isinstance(model, PFA) and not semiring.symbolic:
         return Convergence(True, partial(_agreeing_radius, parts, True), model.semiring.one)
+    if semiring.symbolic:
+        return cast("Convergence[T]", _symbolic(parts, stochastic=isinstance(model, PFA)))
+    sums = StateWeights(parts)
     with np.errstate(over="ignore", invalid="ignore"):
-        signed = is_signed(parts) and is_signed(sums.useful)
-        answer = _signed(sums) if signed else _by_elimination(sums)
+        if has_exact_numbers(semiring):
+            answer = _rational(sums)
+        elif is_signed(parts) and is_signed(sums.useful):
+            answer = _signed(sums)
+        else:
+            answer = _by_elimination(sums)
     if (
         isinstance(semiring, FloatSemiring)
         and answer
@@ -78,7 +88,9 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     ):
         wider = "RATIONAL" if is_signed(parts) else "LOG"
         raise LimitExceeded(f"the total weight is too large for a float; use over({wider})")
-    return answer.with_total(None if answer.total is None else model.semiring.coerce(answer.total))
+    if answer.total is None:
+        return answer.with_total(None)
+    return answer.with_total(model.semiring.coerce(semiring.public_value(answer.total)))
 
 
 def _by_elimination(sums: StateWeights) -> Convergence[object]:
@@ -95,31 +107,107 @@ def _by_elimination(sums: StateWeights) -> Convergence[object]:
     return Convergence(verdict, partial(_agreeing_radius, sums.model, verdict), total)
 
 
+def _rational(sums: StateWeights) -> Convergence[object]:
+    """Minimising can cost far more than the total, so it waits until something has to cancel."""
+    try:
+        if (answer := _by_elimination(sums)) or not is_signed(sums.useful):
+            return answer
+    except LimitExceeded:
+        if not is_signed(sums.useful):
+            raise
+    return _after_cancelling(sums.lengths)
+
+
+def _after_cancelling(lengths: Parts) -> Convergence[object]:
+    return _by_elimination(StateWeights(minimal(lengths) if is_signed(lengths) else lengths))
+
+
+def _symbolic(model: Parts, *, stochastic: bool) -> Convergence[object]:
+    field = model.semiring
+    try:
+        total = field.one if stochastic else StateWeights(model).total()
+    except Divergent:
+        model = StateWeights(model).lengths
+        if len(model.initial) <= _CANCELLING_STATES or is_signed(model):
+            model = minimal(model)
+        try:
+            total = StateWeights(model).total()
+        except Divergent:
+            return Convergence(False, partial(_constant_radius, model), None, _falsehood())
+    radius, condition = partial(_constant_radius, model), _Condition(model)
+    verdict = partial(_Condition.verdict, condition)
+    formula = field.public_value(total)
+    return Convergence(verdict, radius, formula, partial(_Condition.read, condition))
+
+
+class _Condition:
+    """The condition of a symbolic model, which is worked out once for it and for the verdict."""
+
+    def __init__(self, model: Parts) -> None:
+        self._model = model
+        self._found: Boolean | None = None
+
+    def read(self) -> "Boolean":
+        from automata.algebra.totals.condition import condition_of
+
+        if self._found is None:
+            self._found = condition_of(self._model)
+        return self._found
+
+    def verdict(self) -> bool | None:
+        with suppress(LimitExceeded):
+            return None if self.read().free_symbols else bool(self.read())
+        return None
+
+
+def _falsehood() -> "Boolean":
+    from sympy import false
+
+    return false
+
+
+def _constant_radius(model: Parts) -> float | None:
+    """The radius of a symbolic model, if no symbol lies on a cycle."""
+    lengths = StateWeights(model).lengths
+    links, size = lengths.operators.arcs(), len(lengths.initial)
+    labels = components(size, links.sources, links.targets)
+    links = links.take(labels[links.sources] == labels[links.targets])
+    with suppress(SemiringError):
+        numbers = RATIONAL.lift(lengths.semiring.to_fractions(links.weights))
+        return _radius(Sparse(RATIONAL.working, 1, size, links._replace(weights=numbers)))
+    return None
+
+
 def _agreeing_radius(model: Parts, verdict: bool | None) -> float:
-    radius = _radius(StateWeights(model).lengths)
+    lengths = StateWeights(model).lengths
+    if lengths.semiring.exact and len(lengths.initial) <= _EXACT_STATES and is_signed(lengths):
+        lengths = minimal(lengths)
+    radius = _radius(lengths.operators)
     if verdict is None:
         return radius
     return min(radius, _BELOW_ONE) if verdict else max(radius, 1.0)
 
 
-def _radius(lengths: Parts) -> float:
-    if lengths.semiring.sums_floats or not is_signed(lengths):
-        from automata.algebra.totals.radius import radius_of
+def _radius(matrix: Storage) -> float:
+    from automata.algebra.totals.radius import radius_of
 
-        return radius_of(lengths.operators).value
+    if not (matrix.semiring.exact and matrix.has_negative()):
+        return radius_of(matrix).value
     from automata.semirings.flint_fields import exact_radius
 
-    sources, targets = lengths.operators.links()
-    labels = components(len(lengths.initial), sources, targets)
+    if matrix.n_states > _EXACT_STATES:
+        return radius_of(matrix.mapped(REAL, matrix.semiring.to_floats)).value
+    sources, targets = matrix.links()
+    labels = components(matrix.n_states, sources, targets)
     cyclic = np.unique(labels[sources[labels[sources] == labels[targets]]])
-    blocks = (lengths.operators.restricted(labels == label).matrix(0) for label in cyclic)
-    return max((exact_radius(RATIONAL.lift(block)) for block in blocks), default=0.0)
+    blocks = (matrix.restricted(labels == label).matrix(0) for label in cyclic)
+    return max(map(exact_radius, blocks), default=0.0)
 
 
 def _signed(sums: StateWeights) -> Convergence[object]:
     lengths = sums.lengths
     if not lengths.semiring.sums_floats:
-        return _by_elimination(StateWeights(minimal(lengths) if is_signed(lengths) else lengths))
+        return _after_cancelling(lengths)
     small = len(lengths.initial) <= _SCHUR_STATES and not lengths.operators.implicit
     if not is_signed(lengths):
         return _by_elimination(StateWeights(lengths))
@@ -200,16 +288,3 @@ def _eigenvalue_error(matrix: Weights) -> float:
 
 def _reduced_radius(lengths: Parts) -> float:
     return spectral_radius(minimal(lengths).operators.matrix(0))
-
-
-def _symbolic(lengths: Parts, semiring: "Symbolic") -> Convergence[T]:
-    matrix = lengths.operators.matrix(0)
-    condition = semiring.stability(matrix)
-    verdict = None if condition.free_symbols else bool(condition)
-    radius = total = None
-    if not any(weight.free_symbols for weight in matrix.flat):
-        radius = spectral_radius(semiring.to_floats(matrix))
-    if verdict is not False:
-        backward = semiring.star_times(matrix, lengths.final[:, None])[:, 0]
-        total = cast(T, semiring.dot(lengths.initial, backward))
-    return Convergence(verdict, radius, total, condition)

@@ -18,10 +18,11 @@ from automata.algebra.totals.state_weights import StateWeights, by_length
 from automata.alphabet import Label
 from automata.arrays import Flags, Floats, Indices, Weights
 from automata.errors import Divergent, InvalidModel, LimitExceeded
+from automata.graphs.elimination import has_exact_numbers
 from automata.graphs.reachability import components
 from automata.graphs.shortest_distance import PathSolver
 from automata.limits import check_cells
-from automata.models.ma import ModelOver, T, parts_of
+from automata.models.ma import ModelOver, T, working_parts
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, Semifield
 from automata.semirings.floats import NONNEGATIVE
@@ -31,11 +32,13 @@ from automata.storage.sparse import Sparse
 
 def expected_counts(model: ModelOver[Ordered[T]]) -> dict[Label, T]:
     """For each label, how many times it occurs in a word on average."""
-    return dict(zip(parts_of(model).alphabet, _counts(model).tolist(), strict=True))
+    return dict(zip(working_parts(model).alphabet, _counts(model).tolist(), strict=True))
 
 
 def expected_length(model: ModelOver[Ordered[T]]) -> T:
     """The mean number of symbols in a word."""
+    if has_exact_numbers(model.semiring):
+        return cast(T, _exact_length(model))
     numbers: AnySemiring = NONNEGATIVE if model.semiring.logarithmic else model.semiring
     return cast(T, numbers.scalar(numbers.sum(_counts(model)[None, :], axis=1)[0]))
 
@@ -69,7 +72,7 @@ def stationary_distribution(process: ModelOver[AnyOrdered]) -> Weights:
     It exists for periodic chains too. Where several distributions are stationary, this is the one
     that the initial weights lead to.
     """
-    chain = by_length(parts_of(process))
+    chain = by_length(working_parts(process))
     if not isinstance(process, Process):
         raise InvalidModel(f"only a process has a stationary distribution, not {process!r}")
     semiring, size = order_of(chain, "a stationary distribution"), process.n_states
@@ -113,9 +116,22 @@ def _regeneration_states(targets: Indices, classes: Indices) -> Flags:
     return chosen
 
 
-def _counts(model: ModelOver[AnySemiring]) -> Weights:
+def _exact_length(model: ModelOver[AnySemiring]) -> object:
+    """Stopping with the backward weights counts each word once for each of its prefixes."""
     sums, share = _normalised(model)
-    semiring, operators = model.semiring, sums.useful.operators
+    field = sums.model.semiring
+    try:
+        (prefixes,) = sums.solver.total(sums.model.initial[sums.keep], sums.backward())
+    except Divergent:  # the part that diverges cancels
+        prefixes = field.dot(sums.forward(), sums.backward())
+    return field.public_value(prefixes * share - field.one)
+
+
+def _counts(model: ModelOver[AnySemiring]) -> Weights:
+    if has_exact_numbers(model.semiring) and len(working_parts(model).alphabet) == 1:
+        return model.semiring.full(1, _exact_length(model))
+    sums, share = _normalised(model)
+    semiring, operators = sums.model.semiring, sums.useful.operators
     with np.errstate(over="ignore", invalid="ignore"):
         visits = semiring.times(semiring.full((), share), sums.forward())
         counts = _numbers(operators.by_symbol(visits, sums.backward()), semiring)
@@ -126,19 +142,21 @@ def _counts(model: ModelOver[AnySemiring]) -> Weights:
 
 def _normalised(model: ModelOver[AnySemiring]) -> tuple[StateWeights, object]:
     """The model with total one: its state weights, and a factor for its initial weights."""
-    parts = parts_of(model)
+    parts = working_parts(model)
     semiring = order_of(parts, "an average over words")
     if isinstance(model, Process):
         raise Divergent("a process never stops, so its words have no length to average")
-    if is_signed(parts):
-        return despite_cancelling(lambda sums: _signed(sums, semiring), StateWeights(parts))
+    # Renormalising first keeps floats in range, but would make every exact weight a long one.
+    if not isinstance(model, PFA) and (semiring.exact or is_signed(parts)):
+        return despite_cancelling(lambda sums: _with_share(sums, semiring), StateWeights(parts))
     stochastic = parts if isinstance(model, PFA) else pushed(parts)[0]
     return StateWeights(stochastic, stochastic=True), semiring.one
 
 
-def _signed(sums: StateWeights, semiring: AnyOrdered) -> tuple[StateWeights, object]:
-    total = semiring.dot(sums.useful.initial, sums.backward())
-    sums.forward()  # refuses here, where the minimal automaton can still be tried
+def _with_share(sums: StateWeights, semiring: AnyOrdered) -> tuple[StateWeights, object]:
+    total = semiring.dot(sums.model.initial[sums.keep], sums.backward())
+    if is_signed(sums.model):
+        sums.forward()  # refuses here, where the minimal automaton can still be tried
     if total == semiring.zero:
         raise InvalidModel("the model's total weight is zero, so words have no share of it")
     (share,) = semiring.divide(semiring.full(1, semiring.one), semiring.full(1, total))
@@ -146,4 +164,4 @@ def _signed(sums: StateWeights, semiring: AnyOrdered) -> tuple[StateWeights, obj
 
 
 def _numbers(weights: Weights, semiring: AnySemiring) -> Weights:
-    return semiring.to_floats(weights) if semiring.logarithmic else weights
+    return semiring.to_floats(weights) if semiring.logarithmic else semiring.to_public(weights)

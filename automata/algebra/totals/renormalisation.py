@@ -13,7 +13,7 @@ from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, InvalidModel
 from automata.models.fma import FMA
-from automata.models.ma import MA, named_like, parts_of
+from automata.models.ma import MA, named_like, working_parts
 from automata.models.operations import listed
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process, StoppingHMM
@@ -30,7 +30,7 @@ def renormalise(model: MA[P]) -> PFA[P]:
     Useless states are dropped. Exact where the semiring is; with symbols, valid under the
     `condition` of `convergence`. A `PFA` is returned as it is.
     """
-    parts = parts_of(model)
+    parts = working_parts(model)
     if isinstance(model, PFA):
         return model
     if isinstance(model, Process):

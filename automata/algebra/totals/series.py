@@ -10,7 +10,7 @@ from automata.algebra.equivalence.minimisation import minimal
 from automata.algebra.signs import field_of, may_cancel
 from automata.algebra.totals.state_weights import StateWeights
 from automata.errors import Divergent
-from automata.models.ma import MA, K, T, parts_of
+from automata.models.ma import MA, K, T, working_parts
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA
 from automata.semirings.base import F
@@ -36,17 +36,17 @@ def substring_series(model: MA[K]) -> MA[K]:
 
 def from_prefix_series(model: MA[F]) -> MA[F]:
     """The model whose prefix series is `model`."""
-    return MA.from_operators(*_without_suffixes(parts_of(model)))
+    return MA.from_operators(*_without_suffixes(working_parts(model)))
 
 
 def from_suffix_series(model: MA[F]) -> MA[F]:
     """The model whose suffix series is `model`."""
-    return MA.from_operators(*_without_prefixes(parts_of(model)))
+    return MA.from_operators(*_without_prefixes(working_parts(model)))
 
 
 def from_substring_series(model: MA[F]) -> MA[F]:
     """The model whose substring series is `model`."""
-    return MA.from_operators(*_without_prefixes(_without_suffixes(parts_of(model))))
+    return MA.from_operators(*_without_prefixes(_without_suffixes(working_parts(model))))
 
 
 def summed_over_ends(model: MA[K], *, before: bool, after: bool) -> Parts:
@@ -60,7 +60,7 @@ def summed_over_ends(model: MA[K], *, before: bool, after: bool) -> Parts:
         )
 
     return despite_cancelling(
-        summed, StateWeights(parts_of(model), stochastic=isinstance(model, PFA))
+        summed, StateWeights(working_parts(model), stochastic=isinstance(model, PFA))
     )
 
 

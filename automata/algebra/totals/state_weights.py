@@ -14,6 +14,8 @@ from automata.algebra.signs import field_of, may_cancel
 from automata.alphabet import Alphabet
 from automata.arrays import Flags, Floats, Weights
 from automata.errors import Divergent
+from automata.graphs.elimination import has_exact_numbers
+from automata.graphs.exact_system import ExactSolver
 from automata.graphs.exits import exits_of
 from automata.graphs.shortest_distance import (
     BellmanFordSolver,
@@ -47,33 +49,33 @@ class StateWeights:
         self, model: Parts, *, stochastic: bool = False, keep: Flags | None = None
     ) -> None:
         self.model, self._stochastic = model, stochastic
-        self._keep = _kept(model) if keep is None else keep
+        self.keep = _kept(model) if keep is None else keep
 
     @cached_property
     def useful(self) -> Parts:
         """The states that are kept. A back-off model that is too large to expand keeps them all."""
-        return self.model.restricted(self._keep)
+        return self.model.restricted(self.keep)
 
     @cached_property
     def lengths(self) -> Parts:
         """`useful` with its matrices summed, where they can be, and without what then cancels."""
         if self.model.operators.implicit:
             return self.useful
-        lengths = self._summed.restricted(self._keep)
+        lengths = self.summed.restricted(self.keep)
         return lengths.trimmed() if may_cancel(self.model) else lengths
 
     @cached_property
     def solver(self) -> PathSolver:
         """The solver for the paths among the states that are kept."""
         operators, final = self.model.operators, self.model.final
-        summed = None if operators.implicit else self._summed.operators
-        return _solver_for(operators, final, self._keep, summed, stochastic=self._stochastic)
+        summed = None if operators.implicit else self.summed.operators
+        return _solver_for(operators, final, self.keep, summed, stochastic=self._stochastic)
 
     def backward(self) -> Weights:
         """For each state, the total weight of the paths from it to a stop."""
         if self._stochastic:
             semiring = self.model.semiring
-            return semiring.full(int(self._keep.sum()), semiring.one)
+            return semiring.full(int(self.keep.sum()), semiring.one)
         return self._weights(transposed=False)
 
     def forward(self) -> Weights:
@@ -86,23 +88,26 @@ class StateWeights:
 
     def total(self) -> object:
         """The sum of the weights of all words, if no divergent part has to cancel."""
-        solver, initial = self.solver, self.model.initial[self._keep]
-        starts = np.flatnonzero(self.model.semiring.nonzero(initial))
-        terms = solver.semiring.times(solver.lift(initial[starts]), self._backward[starts])
-        total = solver.semiring.sum_by(terms, np.zeros_like(starts), 1)
+        solver = self.solver
+        initial = solver.lift(self.model.initial[self.keep])
+        if "_backward" in vars(self):
+            total = solver.between(initial, self._backward)
+        else:
+            total = solver.total(initial, solver.lift(self.model.final[self.keep]))
         return self.model.semiring.scalar(solver.lower(total)[0])
 
     @cached_property
-    def _summed(self) -> Parts:
+    def summed(self) -> Parts:
+        """All the states, with the matrices summed."""
         return by_length(self.model)
 
     @cached_property
     def _backward(self) -> Weights:
-        return self.solver.solve(self.solver.lift(self.model.final[self._keep]))
+        return self.solver.solve(self.solver.lift(self.model.final[self.keep]))
 
     @cached_property
     def _forward(self) -> Weights:
-        return self.solver.solve(self.solver.lift(self.model.initial[self._keep]), transposed=True)
+        return self.solver.solve(self.solver.lift(self.model.initial[self.keep]), transposed=True)
 
     def _weights(self, *, transposed: bool) -> Weights:
         try:
@@ -161,10 +166,13 @@ def _solver_for(
 ) -> PathSolver:
     """The method that suits the weights and their storage. Pass `summed` if it is at hand."""
     semiring = operators.semiring
+    if has_exact_numbers(semiring):
+        links = (summed or operators.summed()).arcs()
+        return ExactSolver(semiring, links, keep, converges=stochastic)
     if not (semiring.sums_floats and keep.any()):
         family = BellmanFordSolver if semiring.selective and semiring.numeric else EliminationSolver
         summed = summed or operators.summed()
-        return family(summed if keep.all() else summed.restricted(keep), converges=stochastic)
+        return family(summed if keep.all() else summed.restricted(keep))
     from automata.algebra.totals.general_solvers import MatrixFreeSolver, SignedSolver
 
     if operators.implicit:

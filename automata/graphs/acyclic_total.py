@@ -1,0 +1,82 @@
+"""The total weight of an acyclic graph, by substitution with no fraction brought to lowest terms.
+
+Reducing takes a greatest common divisor of two unrelated numbers, which is most of the cost of a
+sum. Denominators alone are nearly multiples of each other, so theirs is quick. Defined when
+weights are fractions, or polynomials with fractions as coefficients. One pass over the arcs.
+"""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from automata.arrays import Indices
+from automata.graphs.contraction import Links
+from automata.graphs.elimination import last_uses
+from automata.graphs.interned import Interned
+from automata.graphs.work import Work
+from automata.semirings.base import AnyField
+from automata.semirings.ratios import Ratio
+
+_BATCH = 256
+_SHORT_STEPS = 150  # an arc, past which weights are long enough for contraction to pay
+_SPARE_BITS = 2_000  # so many that cancel are carried along; with more, reducing pays
+
+
+def acyclic_total(
+    links: Links, labels: Indices, table: Interned, field: AnyField, work: Work, *, short: bool
+) -> object | None:
+    """The value of the last state, if that of the one before is one. `labels` are sinks first.
+
+    Gives up, with None, where the method is not defined, where much would cancel, or where weights
+    were to stay `short` and do not.
+    """
+    sources, targets, numbers = links.take(np.argsort(labels[links.sources], kind="stable"))
+    weights, places = table.distinct(numbers)
+    if field.symbolic and not all(weight.denominator.is_constant() for weight in weights):
+        return None
+    pairs = [None if own == field.one else _split(own) for own in weights]
+    steps = np.fromiter(pairs, object, len(pairs))[places].tolist()
+    last = last_uses(targets, len(labels)).tolist()
+    arcs = zip(sources.tolist(), targets.tolist(), steps, last, strict=True)
+    values: list[Any] = [None] * len(labels)
+    values[-2] = value = _split(field.one)
+    batch = _BATCH // 4 if field.symbolic else _BATCH
+    for left in range(len(sources), 0, -batch):
+        for source, target, step, is_last in islice(arcs, batch):
+            if (value := values[target]) is None:
+                continue
+            if is_last:
+                values[target] = None
+            if step is not None:
+                value = step[0] * value[0], step[1] * value[1]
+            if (own := values[source]) is not None:
+                above, below = value
+                if below == own[1]:
+                    value = above + own[0], below
+                else:
+                    common = below.gcd(own[1])
+                    ours, theirs = own[1] // common, below // common
+                    value = above * ours + own[0] * theirs, below * ours
+            values[source] = value
+        if value is not None and left > batch:
+            sample = _joined(*value)
+            if value[1].bit_length() > 2 * _split(sample)[1].bit_length() + _SPARE_BITS:
+                return None
+            if short and work.steps(sample) * left > _SHORT_STEPS * len(sources):
+                return None
+            work.charge(sample, batch if field.symbolic else batch // 32)
+    return field.zero if values[-1] is None else _joined(*values[-1])
+
+
+def _split(weight: fmpq | Ratio) -> tuple[Any, fmpz]:
+    if isinstance(weight, Ratio):
+        return weight.numerator, weight.denominator.leading_coefficient()
+    return weight.p, weight.q
+
+
+def _joined(above: Any, below: fmpz) -> fmpq | Ratio:  # noqa: ANN401
+    if isinstance(above, fmpz):
+        return fmpq(above, below)
+    return Ratio(above, above.context().constant(below))

@@ -1,0 +1,78 @@
+"""A quotient of FLINT's polynomials as a SymPy expression, in the form that SymPy would give it.
+
+SymPy's constructors query each coefficient's assumptions and sort terms by comparisons in Python,
+which can take longer than finding the formula did. Here terms are put in that order by a key.
+"""
+
+from collections.abc import Sequence
+from functools import cache, cmp_to_key
+from operator import itemgetter
+from typing import TypeAlias
+
+import sympy
+from flint import fmpz_mpoly
+
+_Keyed: TypeAlias = tuple[tuple[object, ...], sympy.Expr]
+
+# `Basic.compare` goes by class, in this order, and then by the number of arguments.
+_HALF, _MINUS_ONE, _INTEGER, _RATIONAL, _SYMBOL, _POWER, _PRODUCT = range(7)
+
+
+def quotient(above: fmpz_mpoly, below: fmpz_mpoly, symbols: Sequence[sympy.Expr]) -> sympy.Expr:
+    """The expanded numerator over the expanded denominator. They have no common factor."""
+    if below.is_constant():
+        return _polynomial(above, int(below.leading_coefficient()), symbols)
+    numerator, denominator = (_polynomial(side, 1, symbols) for side in (above, below))
+    if len(below) == 1 or not _are_plain(symbols):
+        return numerator / denominator
+    inverse = sympy.Pow(denominator, sympy.S.NegativeOne, evaluate=False)
+    factors = () if above.is_one() else sympy.Mul.make_args(numerator)
+    ordered = (inverse, numerator) if len(above) > 1 else (*factors, inverse)
+    return sympy.Mul._from_args(ordered, is_commutative=True)
+
+
+def _polynomial(polynomial: fmpz_mpoly, divisor: int, symbols: Sequence[sympy.Expr]) -> sympy.Expr:
+    ranks = sorted(symbols, key=cmp_to_key(sympy.Basic.compare))
+
+    @cache
+    def power(place: int, exponent: int) -> _Keyed:
+        symbol = symbols[place]
+        if exponent == 1:
+            return (_SYMBOL, ranks.index(symbol)), symbol
+        built = sympy.Pow(symbol, sympy.Integer(exponent), evaluate=False)
+        return (_POWER, ranks.index(symbol), exponent), built
+
+    constant, terms = [], []
+    for exponents, whole in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
+        factors = sorted([power(place, int(n)) for place, n in enumerate(exponents) if n])
+        number = sympy.Integer(int(whole)) if divisor == 1 else sympy.Rational(int(whole), divisor)
+        if not factors:
+            constant.append(number)
+            continue
+        if number is not sympy.S.One:
+            factors.insert(0, ((_class_of(number), number.p, number.q), number))
+        keys, arguments = zip(*factors, strict=True)
+        product = sympy.Mul._from_args(arguments, is_commutative=True)
+        terms.append((keys[0] if len(keys) == 1 else (_PRODUCT, len(keys), keys), product))
+    terms.sort(key=itemgetter(0))
+    ordered = constant + [term for _, term in terms]
+    if not _are_plain(symbols):
+        return sympy.Add(
+            *(sympy.Mul(*map(_evaluated, sympy.Mul.make_args(own))) for own in ordered)
+        )
+    return sympy.Add._from_args(ordered, is_commutative=True)
+
+
+def _are_plain(symbols: Sequence[sympy.Expr]) -> bool:
+    """Other classes, such as `Dummy`, are sorted elsewhere, so they are left to SymPy."""
+    return all(type(symbol) is sympy.Symbol for symbol in symbols)
+
+
+def _evaluated(factor: sympy.Expr) -> sympy.Expr:
+    return sympy.Pow(*factor.args) if factor.is_Pow else factor
+
+
+def _class_of(number: sympy.Rational) -> int:
+    if number.q == 1:
+        return _MINUS_ONE if number.p == -1 else _INTEGER
+    return _HALF if number is sympy.S.Half else _RATIONAL

@@ -1,0 +1,89 @@
+import itertools
+import pickle
+from fractions import Fraction as F
+
+import numpy as np
+import pytest
+import sympy
+
+from automata import MA, RATIONAL, LimitExceeded, convergence, symbolic, total_weight
+from automata.algebra.totals import condition
+
+p, q = sympy.symbols("p q")
+PQ = symbolic(p, q)
+
+
+def probes(count, *, sink=True):
+    """Start again unless `count` probes in a row are lost."""
+    arcs = [(0, "a", 1, q)] + [(0, "a", count + 2, 1 - q), (count + 2, "a", count + 2, 1)] * sink
+    arcs += [(s, "a", to, w) for s in range(1, count + 1) for to, w in ((s + 1, p), (0, 1 - p))]
+    return MA.from_arcs(PQ, {0: 1}, {count + 1: 1}, arcs)
+
+
+def walk(size):
+    arcs = [(s, "a", s + step, w) for s in range(1, size) for step, w in ((1, p), (-1, 1 - p))]
+    return MA.from_arcs(PQ, {size // 2: 1}, {size: 1}, arcs)
+
+
+def radius(model, at):
+    matrix = model.trim().over(RATIONAL, at=at).matrix("a").astype(float)
+    return np.abs(np.linalg.eigvals(matrix)).max()
+
+
+@pytest.mark.parametrize("sink", [True, False])
+def test_probabilities_need_each_loop_under_one(sink):
+    found = convergence(probes(11, sink=sink)).condition
+    assert (q - p**11 * q < 1) in found.args
+    assert len(str(found)) < 90
+
+
+@pytest.mark.parametrize(
+    "model",
+    [probes(3), probes(3, sink=False), walk(6), walk(90), 2 * walk(5) - probes(2)],
+)
+def test_the_condition_implies_convergence_and_holds_for_probabilities(model):
+    found = convergence(model).condition
+    values = [F(-3, 2), F(-1, 3), F(0), F(1, 3), F(9, 10), F(1), F(5, 2)]
+    for x, y in itertools.product(values, repeat=2):
+        if found.subs({p: x, q: y}):
+            assert radius(model, {p: x, q: y}) < 1 - 1e-9
+        else:
+            assert not (0 < x < 1 and 0 < y < 1)
+
+
+def test_it_is_exact_at_the_edge_of_the_probabilities():
+    found = convergence(probes(3)).condition
+    assert found.subs({p: 0, q: F(1, 2)})
+    assert found.subs({p: 1, q: 1})
+    assert not found.subs({p: 0, q: 1})
+
+
+def test_what_cancels_sets_no_condition():
+    loop, heavy = (MA(PQ, [1], [1], {"a": [[weight]]}) for weight in (p, 2))
+    assert convergence(loop - loop).converges is True
+    assert convergence(heavy + loop - heavy).condition == (abs(p) < 1)
+
+
+def test_assumptions_can_settle_the_verdict():
+    r = sympy.Symbol("r", positive=True)
+    assert convergence(MA(symbolic(r), [1], [1], {"a": [[r / (1 + r)]]})).converges is True
+    assert convergence(MA(symbolic(r), [1], [1], {"a": [[1 + r]]})).converges is False
+
+
+def test_it_is_found_only_when_read(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(condition, "condition_of")
+        answer = pickle.loads(pickle.dumps(convergence(probes(3))))
+        assert "condition=<not yet read>" in repr(answer)
+        assert answer.total == total_weight(probes(3))
+    assert (answer.converges, answer.spectral_radius) == (None, None)
+    assert answer.condition == convergence(probes(3)).condition
+
+
+def test_a_long_condition_is_refused_and_the_total_is_not(monkeypatch):
+    monkeypatch.setattr(condition, "MAX_CONDITION_TERMS", 3)
+    answer = convergence(MA(PQ, [1, 0], [1, 0], {"a": [[p, q], [q, p + q]]}))
+    assert answer.converges is None
+    assert answer.total is not None
+    with pytest.raises(LimitExceeded, match="terms in a condition"):
+        _ = answer.condition

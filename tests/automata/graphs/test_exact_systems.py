@@ -1,0 +1,155 @@
+"""Exact totals of graphs large enough to be contracted, against dense linear algebra."""
+
+import random
+from fractions import Fraction as F
+
+import numpy as np
+import pytest
+import sympy
+from flint import fmpq, fmpq_mat
+
+from automata import (
+    MA,
+    RATIONAL,
+    Divergent,
+    LimitExceeded,
+    convergence,
+    expected_counts,
+    expected_length,
+    prefix_series,
+    suffix_series,
+    symbolic,
+    total_weight,
+)
+from automata.graphs import contraction, work
+
+p, q = sympy.symbols("p q")
+PQ = symbolic(p, q)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Small graphs are contracted as large ones are."""
+    monkeypatch.setattr(contraction, "_FEWEST_STATES", 1)
+    monkeypatch.setattr(contraction, "_LEAST_SHARE", 1000)
+
+
+def scattered(seed, rows):
+    """Arcs a few states on or back, whose weights are among `rows`, some repeated or left out."""
+    draw, size = random.Random(seed), 40
+    back, arcs, final = draw.choice([-1, 1, 4]), [], [0] * (size - 1) + [1]
+    for state in range(size - 1):
+        if not state or draw.random() < 0.8:
+            row = [(state + draw.randint(-back, 4), w) for w in draw.choice(rows)]
+        for target, weight in row:
+            if target >= size or draw.random() < 0.05:
+                final[state] += weight
+            elif seed % 3 or draw.random() < 0.9:
+                arcs.append((state, draw.choice("ab"), max(target, 0), weight))
+    return dict.fromkeys([*range(0, size, 7), size - 1], F(1, 7)), final, arcs
+
+
+def closure(model):
+    """Initial (I - A)^-1 and (I - A)^-1 final."""
+    size, system = model.n_states, RATIONAL.identity(model.n_states)
+    system = system - sum(map(model.matrix, model.alphabet))
+    inverse = fmpq_mat(size, size, [fmpq(*w.as_integer_ratio()) for w in system.flat]).inv()
+    inverse = np.array([F(str(w)) for w in inverse.entries()], object).reshape(size, size)
+    return model.initial @ inverse, inverse @ model.final
+
+
+@pytest.mark.usefixtures("eager")
+@pytest.mark.parametrize("seed", range(30))
+def test_fractions_agree_with_the_inverse(seed):
+    rows = [[1], [F(1, 3), F(2, 3)], [F(1, 2), F(1, 5), F(3, 10)]]
+    rows += [[F(-1, 2), F(1, 3)]] * (seed % 5 == 0)
+    model = MA.from_arcs(RATIONAL, *scattered(seed, rows)).trim()
+    forward, backward = closure(model)
+    assert total_weight(model) == (total := forward @ model.final)
+    assert prefix_series(model).final.tolist() == backward.tolist()
+    assert suffix_series(model).initial.tolist() == forward.tolist()
+    assert expected_length(model) == forward @ backward / total - 1
+    assert expected_counts(model)["a"] == forward @ model.matrix("a") @ backward / total
+
+
+@pytest.mark.usefixtures("eager")
+@pytest.mark.parametrize("seed", range(12))
+def test_formulas_agree_with_the_inverse_at_a_point(seed):
+    rows = [[1], [p, 1 - p], [q / 2, F(1, 2), (1 - q) / 2]]
+    model = MA.from_arcs(PQ, *scattered(seed, rows)).trim()
+    answer, at = convergence(model), {p: F(2, 7), q: F(5, 11)}
+    numbers = model.over(RATIONAL, at=at)
+    assert answer.total.subs(at) == closure(numbers)[0] @ numbers.final
+    assert answer.condition.subs(at)
+
+
+def walk(size, up, down):
+    arcs = [(s, "a", s + step, w) for s in range(1, size) for step, w in ((1, up), (-1, down))]
+    return {size // 2: 1}, {size: 1}, arcs
+
+
+def test_gamblers_ruin():
+    ratio = F(3, 2)
+    ruin = MA.from_arcs(RATIONAL, *walk(3000, F(2, 5), F(3, 5)))
+    assert total_weight(ruin) == (ratio**1500 - 1) / (ratio**3000 - 1)
+    with pytest.raises(Divergent):
+        total_weight(MA.from_arcs(RATIONAL, *walk(3000, F(1, 2), F(51, 100))))
+
+
+def test_signed_and_symbolic_cycles_of_any_size():
+    def ring(semiring, first, others):
+        arcs = [(s, "a", (s + 1) % 1500, others if s else first) for s in range(1500)]
+        return MA.from_arcs(semiring, {0: 1}, {0: 1}, arcs)
+
+    assert total_weight(ring(RATIONAL, F(1, 2), -1)) == F(2, 3)
+    assert convergence(ring(RATIONAL, F(1, 2), -1)).spectral_radius < 1
+    answer = convergence(ring(PQ, p, q))
+    assert answer.total.equals(1 / (1 - p * q**1499))
+    assert answer.condition == (abs(p * q**1499) < 1)
+
+
+def test_a_chain_in_which_nearly_everything_cancels():
+    arcs = [(s, "a", s + 1, F(s + 1, s + 2)) for s in range(3000)]
+    assert total_weight(MA.from_arcs(RATIONAL, {0: 1}, {3000: 1}, arcs)) == F(1, 3001)
+
+
+def test_rows_that_sum_to_one_by_cancelling_are_not_taken_for_probabilities():
+    arcs = [(0, "a", 0, 1), (0, "a", 1, p), (0, "a", 2, -p)]
+    assert total_weight(MA.from_arcs(PQ, {0: 1}, {1: 1, 2: 1}, arcs)) == 0
+
+
+def test_a_heavy_loop_of_symbols_does_not_decide():
+    model = MA(PQ, [1, 0], [1, 0], {"a": [[1, p], [q, F(-1, 2)]]})
+    answer, at = convergence(model), {p: F(-1, 2), q: F(1)}
+    assert answer.condition.subs(at)
+    assert answer.total.subs(at) == total_weight(model.over(RATIONAL, at=at))
+
+
+@pytest.mark.parametrize(
+    ("semiring", "weight", "limit"),
+    [(PQ, p, "MAX_FORMULA_STEPS"), (RATIONAL, F(1, 10**9), "MAX_FRACTION_STEPS")],
+)
+def test_weights_that_grow_too_long_are_refused(semiring, weight, limit, monkeypatch):
+    monkeypatch.setattr(work, limit, 10_000)
+    with pytest.raises(LimitExceeded, match="limit of 10,000 steps"):
+        total_weight(MA.from_arcs(semiring, *walk(400, weight, 1 - weight)))
+
+
+@pytest.mark.parametrize("symbols", ["p q", "q:2 a"])
+def test_formulas_are_in_sympys_own_form(symbols):
+    draw, names = random.Random(0), sympy.symbols(symbols)
+    names = (*names[1:], sympy.Symbol("m", positive=True), sympy.Dummy("d"))[: len(names)]
+    field = symbolic(*names)
+
+    def polynomial():
+        terms = range(draw.choice([1, 1, 2, 8]))
+        powers = (sympy.prod(x ** draw.choice([0, 0, 1, 2, 11]) for x in names) for _ in terms)
+        return sum(draw.choice([-7, -2, -1, 1, 2, 3]) * power for power in powers)
+
+    for _ in range(150):
+        value = field.coerce(polynomial() / (draw.choice([1, 2, 6, polynomial()]) or 1))
+        above, below = (
+            sum(c * sympy.prod(map(pow, field.symbols, powers)) for powers, c in terms.items())
+            for terms in field.terms(value)
+        )
+        assert value == sympy.S(above) / below
