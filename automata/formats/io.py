@@ -63,26 +63,28 @@ def save(
     alphabet: Iterable[Label] | None = None,
     symbols: FilePath | None = None,
     acceptor: bool | None = None,
+    goal: str | None = None,
 ) -> None:
     """Write a model to a file. If that fails, an existing file is left as it was.
 
     Args:
         model: Any model, or what `distribution` returns.
         path: Where to write it. A file whose name ends in `.gz` is gzipped.
-        format: `json` (our own, which loses nothing), `pautomac`, `openfst`, `splearn` or `arpa`.
-            By default `json`, unless the path's suffix names another format.
+        format: `json` (our own, which loses nothing), `pautomac`, `openfst`, `splearn`, `arpa` or
+            `drn`. By default `json`, unless the path's suffix names another format.
         alphabet: For the formats that only number their symbols, the labels in that order.
             Needed unless the labels are such numbers themselves.
         symbols: For `openfst`, where to write the symbol table that names the labels.
         acceptor: For `openfst`, whether an arc has one label or two. By default it has two if the
             labels are pairs (input, output), or if the path ends in `.att`.
+        goal: For `drn`, the label of the states where words end. By default "goal".
 
     Raises:
         FormatError: The format cannot hold the model, or the file cannot be written.
     """
     if not isinstance(model, MA | Clipped):
         raise InvalidSetting(f"save takes a model, such as fit.model, not a {type(model).__name__}")
-    options = _checked_options(path, alphabet, None, symbols, acceptor)
+    options = _checked_options(path, alphabet, None, symbols, acceptor, goal)
     format = format_to_write(path) if format is None else format
     _check_format(format, options)
     if isinstance(model, Clipped) and format != "json":
@@ -101,6 +103,7 @@ class _LoadOptions(TypedDict, total=False):
     alphabet: Iterable[Label] | None
     symbols: FilePath | None
     acceptor: bool | None
+    goal: str | None
 
 
 if TYPE_CHECKING:
@@ -137,12 +140,13 @@ def load(
     semiring: AnySemiring | None = None,
     symbols: FilePath | None = None,
     acceptor: bool | None = None,
+    goal: str | None = None,
 ) -> Loaded:
     """Read a model from a file.
 
     Args:
         path: The file, which may be gzipped.
-        format: `json`, `pautomac`, `openfst`, `splearn` or `arpa`. All but `openfst` are
+        format: `json`, `pautomac`, `openfst`, `splearn`, `arpa` or `drn`. All but `openfst` are
             recognised; that is known by a path that ends in `.att` or `.fst.txt`.
         alphabet: For the formats that only number their symbols, the labels in that order. It may
             be longer than the file needs; for PAutomaC, pass that of the sample. For
@@ -153,12 +157,13 @@ def load(
         symbols: For `openfst`, the file of the symbol table.
         acceptor: For `openfst`, as `fstcompile`'s flag. With False, the labels are pairs (input,
             output), and None on one side is epsilon. By default the file must be an acceptor.
+        goal: For `drn`, the label of the states to reach. By default "goal".
 
     Raises:
         FormatError: The file is missing or malformed, or its weights do not make a model.
         LimitExceeded: It declares a model past a stated limit.
     """
-    options = _checked_options(path, alphabet, semiring, symbols, acceptor)
+    options = _checked_options(path, alphabet, semiring, symbols, acceptor, goal)
     if format is not None:
         _check_format(format, options)
     # An overflow leaves a weight outside its semiring, which building the model then refuses.
@@ -170,10 +175,10 @@ def load(
         return _codec(format).read(file, options)
 
 
-def is_recognised(path: FilePath) -> bool:
-    """Whether `load` tells this file's format from its content."""
+def recognised_format(path: FilePath) -> str | None:
+    """The format that `load` tells from this file's content, if any."""
     with placed(path):
-        return _recognised(ModelFile(path)) is not None
+        return _recognised(ModelFile(path))
 
 
 def _codec(format: str) -> Codec:
@@ -196,7 +201,9 @@ def _recognised(file: ModelFile) -> str | None:
 def _by_suffix(path: FilePath, file: ModelFile) -> str:
     if (format := named_format(path)) and not FORMATS[format].recognisable:
         return format
-    cause = "neither JSON nor a PAutomaC or ARPA model" if file.text.strip() else "empty"
+    if format == "drn" and file.text.strip():  # its reader names the line at fault
+        return format
+    cause = "neither JSON nor a PAutomaC, ARPA or DRN model" if file.text.strip() else "empty"
     advice = "; for OpenFst text, pass ", Argument("format", '"openfst"')
     raise FormatError(f"the file is {cause}", advice)
 
@@ -207,6 +214,7 @@ def _checked_options(
     semiring: object,
     symbols: FilePath | None,
     acceptor: object,
+    goal: object,
 ) -> FileOptions:
     for name in (path, path if symbols is None else symbols):
         if not isinstance(name, str | os.PathLike):
@@ -215,11 +223,13 @@ def _checked_options(
         raise InvalidSetting(f"semiring must be one such as LOG, not {semiring!r}")
     if not isinstance(acceptor, bool | None):
         raise InvalidSetting(f"acceptor must be True or False, not {acceptor!r}")
+    if not isinstance(goal, str | None) or goal == "":
+        raise InvalidSetting(f"goal must be the name of a label, not {goal!r}")
     if alphabet is not None and symbols is not None:
         both = Argument("alphabet"), " or ", Argument("symbols")
         raise InvalidSetting("give ", both, ", not both: each names the labels")
     labels = None if alphabet is None else Alphabet(alphabet)
-    return FileOptions(labels, semiring, symbols, acceptor)
+    return FileOptions(labels, semiring, symbols, acceptor, goal)
 
 
 def _check_format(format: str, options: FileOptions) -> None:

@@ -35,6 +35,7 @@ class FileOptions(NamedTuple):
     semiring: AnySemiring | None
     symbols: FilePath | None
     acceptor: bool | None
+    goal: str | None
 
 
 class ModelFile:

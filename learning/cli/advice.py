@@ -7,7 +7,7 @@ from automata.errors import Argument, AutomataError
 READING = {
     **{Argument(name): f"--{name}" for name in ("format", "encoding", "dates", "length")},
     **{Argument(name): f"--{name}" for name in ("case", "symbol", "order", "semiring", "symbols")},
-    **{Argument(name): f"--{name}" for name in ("columns", "finished", "sheet")},
+    **{Argument(name): f"--{name}" for name in ("columns", "finished", "sheet", "goal")},
     Argument("missing", '[""]'): "--missing ''",
     Argument("format", '"openfst"'): "--from openfst",
     Argument("acceptor", "True"): "--acceptor",

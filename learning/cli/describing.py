@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 from contextlib import suppress
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from fractions import Fraction
 
 from automata.algebra.properties import is_deterministic, is_stochastic, never_stops
 from automata.algebra.totals.convergence import convergence
@@ -10,9 +12,10 @@ from automata.errors import AutomataError
 from automata.models.ma import AnyModel
 from learning.cli.console import ESCAPES, note
 from learning.cli.inputs import automaton_of, read_saved
-from learning.cli.output import write_json
+from learning.cli.output import write_json, written
 
 _MOST_LABELS_LISTED = 20
+_LONGEST_FRACTION = 80  # characters
 
 
 def info(options: Namespace) -> None:
@@ -44,14 +47,23 @@ def _facts(model: AnyModel, *, endless: bool) -> dict[str, object]:
         facts["deterministic"] = is_deterministic(model)
         if not endless:
             answer = convergence(model)
-            for name in ("total", "converges", "spectral_radius", "condition"):
-                facts[name] = getattr(answer, name)
+            facts["total"], facts["converges"] = answer.total, answer.converges
+            facts["spectral_radius"], facts["condition"] = answer.spectral_radius, answer.condition
     except AutomataError as error:
         note(f"Some facts are left out: {error}")
     if facts["converges"]:
         with suppress(AutomataError):  # most semirings have no probabilities
             facts["expected_length"] = expected_length(model)
     return facts
+
+
+def _rounded(value: Fraction) -> Decimal:
+    """A float may not have the range, and a decimal of all the digits is slow to make."""
+    above, below = value.as_integer_ratio()
+    cuts = [max(side.bit_length() - 128, 0) for side in (above, below)]
+    context = Context(Emin=MIN_EMIN, Emax=MAX_EMAX)
+    leading = context.divide(above >> cuts[0], below >> cuts[1])
+    return context.multiply(leading, context.power(2, cuts[0] - cuts[1]))
 
 
 def _shown(value: object) -> str:
@@ -61,4 +73,8 @@ def _shown(value: object) -> str:
         return ", ".join(
             [*map(repr, value[:_MOST_LABELS_LISTED]), *["..."] * (len(value) > _MOST_LABELS_LISTED)]
         )
+    if isinstance(value, Fraction):
+        if len(text := written(value)) <= _LONGEST_FRACTION:
+            return text
+        return f"about {_rounded(value):.12g} (--json gives the fraction)"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

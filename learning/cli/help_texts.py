@@ -62,7 +62,7 @@ COMMANDS = {
     "info": Help(
         "describe a model",
         "Give a model's class, size and labels, its total weight, and its expected length.",
-        ["automata info model.json", "automata info model.json --json"],
+        ["automata info model.json", "automata info chain.drn --goal failed --json"],
     ),
     "convert": Help(
         "change a model's file format, class or semiring",

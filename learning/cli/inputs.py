@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from automata.alphabet import GAP, MISSING, Alphabet, Label
 from automata.errors import SemiringError
-from automata.formats.io import is_recognised, load
+from automata.formats.io import load, recognised_format
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
@@ -93,7 +93,7 @@ def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clippe
     """The model named by the options of `parser.add_model`, or another read in the same way."""
     semiring = NAMED_SEMIRINGS[options.semiring.upper()] if options.semiring else None
     path = options.model if path is None else path
-    told = {"symbols": options.symbols, "acceptor": options.acceptor}
+    told = {"symbols": options.symbols, "acceptor": options.acceptor, "goal": options.goal}
     return load(path, options.model_format, semiring=semiring, **told)
 
 
@@ -103,12 +103,15 @@ def read_model(options: Namespace) -> AnyModel:
 
 
 def read_either(options: Namespace, path: str) -> AnyModel:
-    """One of two models, where the options for OpenFst may be meant for the other."""
-    told = options.model_format or options.semiring or options.symbols
+    """One of two models, where the options for OpenFst or DRN may be meant for the other."""
+    told = options.model_format or options.semiring or options.symbols or options.goal
     told = told or options.acceptor is not None
     # A pipe can be read only once.
-    other = told and os.path.isfile(path) and is_recognised(path)
-    return automaton_of(load(path) if other else read_saved(options, path))
+    if told and os.path.isfile(path):
+        if format := recognised_format(path):
+            return automaton_of(load(path, goal=options.goal if format == "drn" else None))
+        options = Namespace(**(vars(options) | {"goal": None}))
+    return automaton_of(read_saved(options, path))
 
 
 def automaton_of(saved: AnyModel | Clipped) -> AnyModel:

@@ -1,11 +1,12 @@
 """`automata convert`, `minimise`, `equivalent` and `draw`."""
 
+import os
 import sys
 from argparse import Namespace
 from pathlib import PurePath
 
 from automata.errors import AutomataError, FormatError, InvalidSetting, Undecided
-from automata.formats.io import save
+from automata.formats.io import recognised_format, save
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.formats.registry import named_format
 from automata.models.clipped import Clipped
@@ -13,6 +14,7 @@ from automata.models.ma import MA, AnyModel
 from automata.semirings.base import AnySemiring
 from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import LOG, REAL
+from automata.semirings.maps import is_symbolic
 from learning.cli.advice import WRITING, as_options
 from learning.cli.console import counted, note
 from learning.cli.destinations import check_json, check_writable
@@ -23,7 +25,7 @@ from learning.cli.inputs import (
     read_model,
     read_saved,
 )
-from learning.cli.output import spelt, write_json
+from learning.cli.output import spelt, write_json, written
 from learning.data.readers.batches import matcher
 
 DIFFERENT = 1
@@ -41,6 +43,9 @@ def convert(options: Namespace) -> None:
     format = format or "json"
     if format == "openfst" and options.symbols and not options.write_symbols:
         raise InvalidSetting("--symbols is a table to read; name the new one with --write-symbols")
+    goal = options.goal if format == "drn" else None
+    if goal and os.path.isfile(options.model) and recognised_format(options.model) != "drn":
+        options.goal = None  # it names the label to write
     changes = options.over or options.renormalise or options.kind
     saved = read_model(options) if changes else read_saved(options)
     if isinstance(saved, MA):
@@ -52,7 +57,14 @@ def convert(options: Namespace) -> None:
             saved = getattr(conversions, f"to_{options.kind}")(saved)
     alphabet = saved.alphabet if options.number_labels else None
     try:
-        save(saved, options.output, format, alphabet=alphabet, symbols=options.write_symbols)
+        save(
+            saved,
+            options.output,
+            format,
+            alphabet=alphabet,
+            symbols=options.write_symbols,
+            goal=goal,
+        )
     except AutomataError as error:
         raise FormatError(as_options(error, WRITING)) from error
     note(f"Wrote {saved!r} to {options.output} as {format}.")
@@ -107,7 +119,8 @@ def equivalent(options: Namespace) -> int:
         print("equivalent")
     else:
         print(spelt(word))
-        note(f"It weighs {weights[0]} in {options.model}, but {weights[1]} in {options.other}.")
+        first, second = map(written, weights)
+        note(f"It weighs {first} in {options.model}, but {second} in {options.other}.")
     return 0 if word is None else DIFFERENT
 
 
@@ -135,9 +148,14 @@ def draw(options: Namespace) -> None:
 def _comparable(left: AnyModel, right: AnyModel) -> tuple[AnyModel, AnyModel]:
     """Files of different formats may differ in semiring, and in `0` against `"0"`."""
     labels = list(map(matcher(left.alphabet), right.alphabet))
-    if len(set(labels)) == len(labels):
-        right = type(right).from_operators(labels, right.initial, right.operators, right.final)
+    if len(set(labels)) == len(labels) and labels != list(right.alphabet):
+        right = type(right).from_operators(labels, *right.working[1:])
     semirings = {left.semiring, right.semiring}
+    symbols = {symbol for own in semirings if is_symbolic(own) for symbol in own.symbols}
+    if symbols and len(semirings) > 1 and all(own.symbolic or own.rational for own in semirings):
+        from automata.semirings.symbols import symbolic
+
+        return left.over(symbolic(*symbols)), right.over(symbolic(*symbols))
     if len(semirings) == 1 or not all(own.rational or own.sums_floats for own in semirings):
         return left, right
     common: AnySemiring = REAL

@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from itertools import chain
 from typing import Any
 
@@ -38,6 +39,10 @@ def spelt(word: Sequence[object]) -> str:
 
 def written(value: object) -> str:
     """The text of an id or a label. A tuple is written as the readers match it: `scan+start`."""
+    if isinstance(value, Fraction):
+        from flint import fmpq
+
+        return str(fmpq(*value.as_integer_ratio()))  # Python limits the digits that it writes
     return BETWEEN_PARTS.join(map(written, value)) if isinstance(value, tuple) else str(value)
 
 
@@ -122,4 +127,4 @@ def _plain(value: object) -> object:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
-    return value.__name__ if isinstance(value, type) else str(value)
+    return value.__name__ if isinstance(value, type) else written(value)

@@ -127,6 +127,7 @@ def add_model(parser: Parser, *, distribution: bool = False) -> None:
     add("--symbols", metavar="FILE", help="an OpenFst symbol table")
     add("--acceptor", action=argparse.BooleanOptionalAction, help="OpenFst arcs have one label")
     add("--semiring", **_choice(COST_SEMIRINGS, "how OpenFst's costs combine"))
+    add("--goal", metavar="LABEL", help="the states of a DRN file to reach (default: goal)")
     if distribution:
         add("--process", action="store_true", help="read its weights as a process that never stops")
 

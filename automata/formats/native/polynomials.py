@@ -47,7 +47,7 @@ def decode_symbols(saved: list[object]) -> Symbolic:
 def encode_ratio(semiring: SymbolicRatios, weight: Ratio) -> object:
     """`[numerator, denominator]`, each a list of `[coefficient, exponents]`."""
     parts = semiring.terms(weight)
-    _check_degrees(*parts)
+    check_degrees(*parts)
     return [[[write_fraction(c), list(powers)] for powers, c in part.items()] for part in parts]
 
 
@@ -57,7 +57,7 @@ def decode_ratio(semiring: SymbolicRatios, saved: object) -> Ratio:
     above, below = (_decode_terms(part, size) for part in _pair(saved, "a symbolic weight"))
     if not any(below.values()):
         raise FormatError("a symbolic weight has a denominator of zero")
-    _check_degrees(above, below)
+    check_degrees(above, below)
     # Cancelling x - 1 from x^1000 - 1 would turn two terms into a thousand.
     numerator, denominator = map(semiring.ring.from_dict, (above, below))
     if len(below) > 1 and not numerator.gcd(denominator).is_constant():
@@ -87,7 +87,8 @@ def _decode_terms(saved: object, n_symbols: int) -> Terms:
     return terms
 
 
-def _check_degrees(above: Terms, below: Terms) -> None:
+def check_degrees(above: Terms, below: Terms) -> None:
+    """Refuse a weight whose degrees are past the limits for a file."""
     upper, lower = (list(map(max, zip(*part, strict=True))) for part in (above, below))
     check_limit(max(upper + lower), MAX_EXPONENT, "as an exponent")
     shared = math.prod(max(pair) for pair in zip(upper, lower, strict=False) if all(pair))

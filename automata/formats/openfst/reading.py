@@ -48,7 +48,7 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
 
     If `acceptor` is False, its labels are pairs (input, output), with None for epsilon on one side.
     """
-    alphabet, semiring, symbols, acceptor = options
+    alphabet, semiring, symbols, acceptor, _ = options
     table = None
     if symbols is not None:
         with placed(symbols):

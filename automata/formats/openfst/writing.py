@@ -29,7 +29,7 @@ def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
 
     A model over pairs is a transducer, unless `alphabet` numbers the pairs themselves.
     """
-    alphabet, _, symbols, acceptor = options
+    alphabet, _, symbols, acceptor, _ = options
     if symbols is not None and os.path.realpath(symbols) == os.path.realpath(path):
         raise InvalidSetting("the symbol table needs a file of its own")
     if all(own is None for own in options) and os.fspath(path).lower().endswith(".att"):
