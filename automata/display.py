@@ -1,11 +1,26 @@
-"""How a notebook shows a model. Drawing is built on the models, so they reach it by this hook."""
+"""How notebooks and Hypothesis show a model. Both ways are built on the models, hence hooks."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 renderer: Callable[[object], object] | None = None
 """Turns a model into a MIME bundle. The package sets it when it is imported."""
+
+source: Callable[[object], str] = repr
+"""Gives the text that pretty printers show. `automata.strategies` makes it a constructor call."""
 
 
 def mime_bundle(model: object) -> object:
     """The renderer's bundle; None leaves the notebook to print the model."""
     return renderer(model) if renderer else None
+
+
+class Printer(Protocol):
+    """The pretty printer of Hypothesis or IPython."""
+
+    def text(self, text: str, /) -> None: ...
+
+
+def pretty(model: object, printer: Printer) -> None:
+    """Write a model to `printer`."""
+    printer.text(source(model))

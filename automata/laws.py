@@ -1,23 +1,27 @@
 """Checks of the laws that semirings and models obey, for use in your own tests.
 
 Each returns quietly or raises `LawViolation`, naming the law and a witness. They compare with
-definitions, such as the sum over all paths, so they are meant for small models and short words.
+definitions, such as the sum over all paths, so they are meant for small models. Unless given
+words, they try the short ones and words that take the models' arcs and go round their cycles.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial, reduce
-from itertools import islice, product, starmap
-from typing import Any, TypeAlias, TypeVar
+from itertools import islice, product
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from automata.algebra.constructions.conversions import to_fma, to_ma
 from automata.algebra.equivalence.decision import counterexample
 from automata.algebra.equivalence.minimisation import minimise
+from automata.algebra.queries.covers import Covering
 from automata.algebra.totals.convergence import convergence
 from automata.algebra.totals.renormalisation import renormalise
 from automata.alphabet import Label, Word
+from automata.engine.corpus.encoding import OnUnknown
 from automata.errors import AutomataError, Divergent, SemiringError, Undecided
 from automata.models.arguments import Matrix
 from automata.models.ma import MA, AnyModel, K, ModelOver, model_of
@@ -97,21 +101,45 @@ def path_sum(model: ModelOver[Semiring[T]], word: Word) -> T:
 
     Paths that meet in a state are summed there.
     """
-    semiring, model = model.semiring, model_of(model)
-    zero, row = semiring.zero, model.initial.tolist()
+    return cast(T, _path_sums(model_of(model))(tuple(word)))
 
-    def times(column: list[T]) -> T:
-        pairs = (pair for pair in zip(row, column, strict=True) if zero not in pair)
-        return reduce(semiring.add, starmap(semiring.multiply, pairs), zero)
 
-    for label in word:
-        row = list(map(times, model.matrix(label).T.tolist()))
-    return times(model.final.tolist())
+def _path_sums(model: AnyModel) -> _Series:
+    """`path_sum`, which keeps each prefix's sums for later words."""
+    semiring, final = model.semiring, model.final.tolist()
+    add, times, zero = semiring.add, semiring.multiply, semiring.zero
+    sums = [_nonzero(model.initial.tolist(), zero)]
+
+    @cache
+    def rows(label: Label) -> list[dict[int, object]]:
+        return [_nonzero(row, zero) for row in model.matrix(label).tolist()]
+
+    @cache
+    def extended(prefix: int, label: Label) -> int:
+        after: dict[int, object] = {}
+        matrix = rows(label)
+        for state, weight in sums[prefix].items():
+            for target, arc in matrix[state].items():
+                path = times(weight, arc)
+                after[target] = add(after[target], path) if target in after else path
+        sums.append(after)
+        return len(sums) - 1
+
+    @cache
+    def weigh(word: tuple[Label, ...]) -> object:
+        ends = sums[reduce(extended, word, 0)].items()
+        return reduce(add, (times(weight, final[state]) for state, weight in ends), zero)
+
+    return weigh
+
+
+def _nonzero(weights: list[object], zero: object) -> dict[int, object]:
+    return {state: weight for state, weight in enumerate(weights) if weight != zero}
 
 
 def check_weights(model: AnyModel, words: Iterable[Word] | None = None) -> None:
-    """Check that each word, by default each short one, weighs the sum over its paths."""
-    _compare("the sum over paths", model, partial(path_sum, model), words)
+    """Check that each word weighs the sum over its paths."""
+    _compare("the sum over paths", model, _path_sums(model), words)
 
 
 def check_equivalent(left: MA[K], right: MA[K], words: Iterable[Word] | None = None) -> None:
@@ -162,14 +190,23 @@ def check_operations(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
     The models share an alphabet. Operations that the weights do not allow are passed over.
     """
     listed = None if words is None else list(words)
+    if listed is None:
+        ours, theirs = _long_words(left, 4), _long_words(right, 4)
+        joined = [u + v for u, v in zip(ours, theirs[::-1], strict=False)]
+        again = [word for u in ours[:2] for word in (u[::-1], u + ours[-1])]
+        listed = list(
+            dict.fromkeys([*_short_words(left.alphabet), *ours, *theirs, *joined, *again])
+        )
     semiring: AnySemiring = left.semiring
     add, times = semiring.add, semiring.multiply
-    f, g = cache(partial(path_sum, left)), cache(partial(path_sum, right))
+    f, g = _path_sums(left), _path_sums(right)
 
     def cuts(first: _Series, second: _Series, word: tuple[Label, ...], start: int = 0) -> object:
-        terms = (times(first(word[:i]), second(word[i:])) for i in range(start, len(word) + 1))
+        heads = ((first(word[:i]), i) for i in range(start, len(word) + 1))
+        terms = (times(head, second(word[i:])) for head, i in heads if head != semiring.zero)
         return reduce(add, terms, semiring.zero)
 
+    @cache
     def starred(word: tuple[Label, ...]) -> object:
         pause = semiring.star(f(()))
         return times(pause, cuts(f, starred, word, 1)) if word else pause
@@ -193,19 +230,30 @@ def _compare(
     words: Iterable[Word] | None,
     *sources: AnyModel,
 ) -> None:
-    listed = list(_short_words(model.alphabet) if words is None else map(tuple, words))
+    unknown: OnUnknown = "raise"
+    if words is None:
+        unknown = "zero"  # the other model may have more labels
+        long = [word for own in (model, *sources) for word in _long_words(own, _WORDS)]
+        words = dict.fromkeys([*_short_words(model.alphabet), *long])
+    listed = list(map(tuple, words))
     scale = 0.0
     if _rounds_and_cancels(model.semiring):  # errors go with the sum of the terms' moduli
         for source in (model, *sources):
             moduli = source.map_weights(model.semiring, abs).weights(listed, unknown="zero")
             scale = max(scale, moduli.max(initial=0))
-    for word, weight in zip(listed, model.weights(listed).tolist(), strict=True):
+    for word, weight in zip(listed, model.weights(listed, unknown=unknown).tolist(), strict=True):
         if not _same(model.semiring, weight, expected := definition(word), scale):
             raise LawViolation(f"{name} fails on {word!r}: {weight!r} != {expected!r}")
 
 
 def _short_words(alphabet: Sequence[Label]) -> Iterator[tuple[Label, ...]]:
     return islice((word for size in range(4) for word in product(alphabet, repeat=size)), _WORDS)
+
+
+def _long_words(model: AnyModel, count: int) -> list[tuple[Label, ...]]:
+    """Up to `count` words of the model's cover, of every length, the longest first."""
+    cover = sorted(dict.fromkeys(islice(Covering(model).cover(), 10 * _WORDS)), key=len)
+    return cover[:: -max(1, math.ceil(len(cover) / count))]
 
 
 def _rounds_and_cancels(semiring: AnySemiring) -> bool:

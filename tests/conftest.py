@@ -1,14 +1,14 @@
 import os
 
-from hypothesis import HealthCheck, settings
+from hypothesis import settings
 
-# Kernels compile on first use, so no example can be held to a deadline.
+# With no deadline, a busy machine fails no test, and every kernel is tested in compiled form.
+# `automata/test_default_settings.py` runs without this profile, as users do.
 settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
     database=None,
     max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", "40")),
-    suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")

@@ -1,9 +1,24 @@
-"""Telling the user that a wait is due to compiling. Imports no Numba."""
+"""Telling callers of a wait for the compiler, and asking if they can wait. Imports no Numba."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _waiting: list[Callable[[], None]] = []
+
+
+class Stopwatch:
+    """What a kernel that is not yet compiled asks of whoever times its caller. Nobody does here."""
+
+    def has_deadline(self) -> bool:
+        """Whether the caller cannot wait, so that a small job had better run as Python."""
+        return False
+
+    def excuse(self, seconds: float) -> None:
+        """Hear of time that was lost because the kernel was not ready."""
+
+
+stopwatch = Stopwatch()
+"""`automata.strategies` puts Hypothesis's here."""
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from automata.alphabet import Alphabet, Label, Word
 from automata.arrays import Weights, frozen
-from automata.display import mime_bundle
+from automata.display import Printer, mime_bundle, pretty
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidModel, InvalidSetting, SemiringError
 from automata.limits import MAX_STATES, check_limit
@@ -496,6 +496,9 @@ class MA(Generic[K]):
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> object:
         return mime_bundle(self)
+
+    def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
+        pretty(self, printer)
 
     def __repr__(self) -> str:
         counts = {"state": self.n_states, "label": len(self.alphabet)}

@@ -95,7 +95,7 @@ class Draft(Generic[T]):
         self.initial[other] = add(self.initial[other], times(self.initial[state], minus_one))
 
     def reordered(self, order: Sequence[int]) -> "Draft[T]":
-        """A copy whose state `i` is the state `order[i]`."""
+        """A copy whose state `i` is the state `order[i]`. Other states are dropped."""
         new = {old: number for number, old in enumerate(order)}
         return Draft(
             self.semiring,
@@ -104,7 +104,7 @@ class Draft(Generic[T]):
             [self.initial[old] for old in order],
             [self.final[old] for old in order],
             [list(self.emissions[old]) for old in order],
-            {(new[s], symbol, new[t]): weight for (s, symbol, t), weight in self.arcs.items()},
+            {(new[s], x, new[t]): w for (s, x, t), w in self.arcs.items() if s in new and t in new},
         )
 
     def array(self, values: Sequence[T]) -> Weights:

@@ -3,11 +3,13 @@
 A model is a skeleton (a chain, a tree, ...), perhaps deterministic, perhaps with useless, redundant
 or cancelling states added, in any order of states. Every choice is an integer that is simplest at
 zero. Each state makes the same choices in every skeleton, the first being whether it is there at
-all, so Hypothesis can drop a state or simplify the skeleton and leave the rest as it was.
+all, so Hypothesis can drop a state or simplify the skeleton and leave the rest as it was. It takes
+fewer choices for simpler, so a dense state makes those too, before its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from random import Random
 from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar, get_args
@@ -50,9 +52,10 @@ _SKELETONS: tuple[Shape, ...] = (
     *("dense",) * 3,
 )
 _ADDITIONS: tuple[tuple[Shape, ...], ...] = (
-    *((),) * 14,
+    *((),) * 15,
     ("useless",),
     ("useless",),
+    ("redundant",),
     ("redundant",),
     ("redundant",),
     ("cancelling",),
@@ -91,12 +94,16 @@ class Chooser(Generic[T]):
         *,
         dead_ends: bool = True,
     ) -> None:
-        self.semiring, self.random, self.minus_one = semiring, random, minus_one
+        self.semiring, self.minus_one = semiring, minus_one
+        self._random, self._made = random, 0
         self._palette, self._element, self.dead_ends = palette, element, dead_ends
 
     def below(self, count: int) -> int:
         """An index; zero if there is no other."""
-        return self.random.randrange(max(count, 1))
+        self._made += 1
+        if self._made == _MOST_CHOICES:  # the rest follow from one seed
+            self._random = Random(self._random.randrange(1 << 16))
+        return self._random.randrange(max(count, 1))
 
     def among(self, options: Sequence[_Option]) -> _Option:
         """One of `options`, which shrinks to the first."""
@@ -114,17 +121,14 @@ class Chooser(Generic[T]):
         tries = (self._element() for _ in range(4))
         return next((value for value in tries if value != self.semiring.zero), self.semiring.zero)
 
-    def entry(self) -> T:
-        """A weight that is often zero."""
+    def entry(self, *, zeros: bool = True) -> T:
+        """A weight that is often zero. Without `zeros`, the same choice gives the same others."""
         if self._element is not None:
-            return self._element()
+            return self._element() if zeros else self.weight()
         index = self.below(len(self._palette) * 3) - len(self._palette)
-        return self.semiring.zero if index < 0 else self._palette[index // 2]
-
-    def expect(self, choices: int) -> None:
-        """Before too many choices, go over to a generator with one chosen seed."""
-        if choices > _MOST_CHOICES:
-            self.random = Random(self.below(1 << 16))
+        if index < 0:
+            return self.semiring.zero if zeros else self._palette[index]
+        return self._palette[index // 2]
 
     def shuffled(self, draft: Draft[T]) -> Draft[T]:
         """`draft` with its states as they are, backwards, or in any order."""
@@ -132,6 +136,15 @@ class Chooser(Generic[T]):
         if seed >= 48:
             Random(seed).shuffle(order)
         return draft.reordered(order[::-1] if 32 <= seed < 48 else order)
+
+
+class _Plan(NamedTuple):
+    skeleton: Shape
+    additions: tuple[Shape, ...]
+    deterministic: bool
+    finals: int
+    """From 0 to 3: how many more states are final than have to be."""
+    several_starts: bool
 
 
 @dataclass(frozen=True)
@@ -157,45 +170,55 @@ class ShapeRequest:
 
     def size(self, chooser: Chooser[T]) -> int:
         """A number of states, most often a large one."""
-        sizes = range(self.least, self._largest + 1)
+        sizes = range(self.least, self.largest + 1)
         return chooser.among(sorted([*sizes, *4 * list(sizes[len(sizes) // 2 :])]))
 
     def draft(self, chooser: Chooser[T], size: int, n_symbols: int, *, factored: bool) -> Draft[T]:
         """A model of the shape, with no more than `size` states and no fewer than `least`."""
-        skeleton, additions, deterministic = self._plan(chooser, size)
+        draft = Draft(chooser.semiring, n_symbols, factored)
+        plan = _Plan(
+            *self._outline(chooser, size, draft.n_matrices), chooser.below(4), chooser.below(2) == 1
+        )
         counts: dict[Shape, int] = {}
-        for addition in additions:
+        for addition in plan.additions:
             room = size - 1 - sum(counts.values())
             counts[addition] = max(0, min(chooser.among(_ADDED_STATES[addition]), room))
         added = sum(counts.values())
         size, least = size - added, max(self.least - added, min(size, 1))
-        draft = Draft(chooser.semiring, n_symbols, factored)
-        if skeleton in ("dense", "arbitrary"):
+        if plan.skeleton in ("dense", "arbitrary"):
             if self.most is None:
                 size = max(least, min(size, 1 + size // 2, _MOST_DENSE_STATES))
-            pick = chooser.weight if skeleton == "dense" else chooser.entry
-            _fill(draft, chooser, size, pick, deterministic=deterministic)
+            draft = _fill(draft, chooser, _states(chooser, least, size, n_symbols), plan, size)
         else:
-            _grow(draft, chooser, _states(chooser, least, size, n_symbols), skeleton, deterministic)
+            states = _states(chooser, least, size, n_symbols)
+            _grow(draft, chooser, [own for own in states if own.present], plan)
         for _ in range(counts.get("redundant", 0)):
-            _add_redundant(draft, chooser, deterministic=deterministic)
+            _add_redundant(draft, chooser, deterministic=plan.deterministic)
+        if self.shape is None and counts.get("redundant") and chooser.below(2):
+            _tell_apart(draft, chooser, draft.size - 1)
         if counts.get("cancelling"):
+            _cancel_between_labels(draft, chooser)
             add_cancelling(draft, chooser, counts["cancelling"])
         add_useless(draft, chooser, counts.get("useless", 0))
         return draft
 
     @property
-    def _largest(self) -> int:
+    def largest(self) -> int:
+        """The most states that a model can have."""
         return max(self.least, MOST_STATES) if self.most is None else self.most
 
-    def _plan(self, chooser: Chooser[T], size: int) -> tuple[Shape, tuple[Shape, ...], bool]:
+    def _outline(
+        self, chooser: Chooser[T], size: int, n_matrices: int
+    ) -> tuple[Shape, tuple[Shape, ...], bool]:
         """The skeleton, what to add to it, and whether it is deterministic."""
         shape, skeleton = self.shape, chooser.among(_SKELETONS)
         additions, deterministic = chooser.among(_ADDITIONS), chooser.below(3) == 2
+        if n_matrices < 2 and (shape or skeleton) in ("tree", "series", "sparse"):
+            deterministic = False  # no state could fork
         if shape == "cancelling" and chooser.minus_one is None:
             raise SemiringError(f"{chooser.semiring} has no minus one, so weights cannot cancel")
         if shape is None:
-            if self._largest <= 2:
+            if self.largest <= 2:
                 return "arbitrary", (), False
             if size == 1 and skeleton in ("chain", "tree"):
                 skeleton = "cycle"  # so that a chain can shrink to a loop
@@ -222,35 +245,31 @@ class _State(NamedTuple):
     other_weight: int
 
 
-def _states(chooser: Chooser[T], least: int, most: int, n_symbols: int) -> list[_State]:
-    chooser.expect(most * len(_State._fields))
-    weights, states = chooser.n_weights, list[_State]()
-    for number in range(most):
-        own = _State(
-            *map(chooser.below, (24, 12, n_symbols, weights, 4, 2 * most, n_symbols, weights))
-        )
-        if own.present or len(states) + most - number <= least:
-            states.append(own)
-    return states
+def _states(chooser: Chooser[T], least: int, most: int, n_symbols: int) -> Iterator[_State]:
+    """The choices of `most` states, of which at least `least` are present."""
+    arc, absent = (n_symbols, chooser.n_weights), 0
+    for _ in range(most):
+        own = _State(*map(chooser.below, (24, 12, *arc, 4, 2 * most, *arc)))
+        absent += not own.present
+        yield own if most - absent >= least else own._replace(present=own.present or 1)
 
 
-def _grow(
-    draft: Draft[T], chooser: Chooser[T], states: list[_State], skeleton: Shape, deterministic: bool
-) -> None:
-    """Give each state an arc from an earlier one, then the further arcs that `skeleton` has."""
+def _grow(draft: Draft[T], chooser: Chooser[T], states: list[_State], plan: _Plan) -> None:
+    """Give each state an arc from an earlier one, then the further arcs that the skeleton has."""
+    skeleton, deterministic = plan.skeleton, plan.deterministic
 
     def link(source: int, symbol: int, target: int, weight: int) -> None:
         free = draft.free_symbols(source) if deterministic else range(draft.n_matrices)
         if free and (place := (source, free[symbol % len(free)], target)) not in draft.arcs:
             draft.add_arc(*place, chooser.weight(weight))
 
-    finals, starts = chooser.below(4), chooser.below(4)
     for state, own in enumerate(states):
         draft.add_state()
         _emit(draft, chooser, state)
         parent = state - 1
         if state and skeleton in ("tree", "sparse"):
-            parent -= own.link % min(state, 4)
+            forks = skeleton == "tree" and 1 < state == len(states) - 1
+            parent -= own.link % min(state, 4) or forks
             parent = state - 1 if deterministic and not draft.free_symbols(parent) else parent
         if state:
             link(parent, own.symbol, state, own.weight)
@@ -261,15 +280,19 @@ def _grow(
         if skeleton == "cycle" and state == draft.size - 1:
             back = 0
         elif skeleton == "series" and (own.link % 2 == 0 or state in (first + 2, draft.size - 1)):
-            back, first = first if own.other_link or not state else None, state + 1
+            back, first = None if own.link == 6 and state > 1 else first, state + 1
         elif skeleton == "sparse" and own.other_link:
             back = own.other_link % draft.size
         if back is not None:
             link(state, own.other_symbol, back, own.other_weight)
         # Without stops along the way, many arcs back would make a typical word very long.
-        if state in leaves or own.final + finals > 3 or (skeleton == "sparse" and own.final > 1):
+        if (
+            state in leaves
+            or own.final + plan.finals > 3
+            or (skeleton == "sparse" and own.final > 1)
+        ):
             draft.final[state] = chooser.weight(own.other_weight)
-        more_starts = skeleton == "sparse" and not deterministic and starts > 1
+        more_starts = skeleton == "sparse" and not deterministic and plan.several_starts
         if not state or (more_starts and own.present > 16):
             draft.initial[state] = chooser.weight(own.weight)
 
@@ -283,11 +306,13 @@ def _emit(draft: Draft[T], chooser: Chooser[T], state: int) -> None:
 
 
 def _fill(
-    draft: Draft[T], chooser: Chooser[T], size: int, pick: Callable[[], T], *, deterministic: bool
-) -> None:
-    """Pick every weight, those among the first states first."""
-    chooser.expect(size * size * draft.n_matrices + size * draft.n_symbols)
-    for state in range(size):
+    draft: Draft[T], chooser: Chooser[T], states: Iterable[_State], plan: _Plan, size: int
+) -> Draft[T]:
+    """Pick every weight, those among the first states first, and keep the present states."""
+    pick, deterministic = partial(chooser.entry, zeros=plan.skeleton != "dense"), plan.deterministic
+    present = []
+    for state, own in enumerate(states):
+        present += [state] if own.present or (deterministic and not state) else []
         draft.add_state()
         draft.final[state] = pick()
         if not (deterministic and state):
@@ -301,6 +326,7 @@ def _fill(
                 draft.add_arc(state, symbol, other, pick())
                 if other < state:
                     draft.add_arc(other, symbol, state, pick())
+    return draft.reordered(present)
 
 
 def _add_redundant(draft: Draft[T], chooser: Chooser[T], *, deterministic: bool) -> None:
@@ -323,6 +349,27 @@ def _add_redundant(draft: Draft[T], chooser: Chooser[T], *, deterministic: bool)
     draft.add_future(state, like)
     if also >= 0 and not (deterministic or draft.factored):
         draft.add_future(state, also)
+
+
+def _tell_apart(draft: Draft[T], chooser: Chooser[T], state: int) -> None:
+    """Change one label or one weight of a redundant state, so that it must not be merged."""
+    if places := draft.leaving(state):
+        _, symbol, target = place = chooser.among(places)
+        weight = draft.arcs.pop(place)
+        if (free := [own for own in draft.free_symbols(state) if own != symbol]) and chooser.below(
+            2
+        ):
+            draft.add_arc(state, free[0], target, weight)
+        else:
+            draft.add_arc(state, symbol, target, chooser.weight())
+
+
+def _cancel_between_labels(draft: Draft[T], chooser: Chooser[T]) -> None:
+    """Perhaps give an arc its opposite on the next label, so that the summed matrix hides it."""
+    if draft.arcs and draft.n_matrices > 1 and chooser.below(2) and chooser.minus_one is not None:
+        source, symbol, target = place = chooser.among(list(draft.arcs))
+        opposite = draft.semiring.multiply(draft.arcs[place], chooser.minus_one)
+        draft.arcs[source, (symbol + 1) % draft.n_matrices, target] = opposite
 
 
 def add_cancelling(draft: Draft[T], chooser: Chooser[T], count: int) -> None:

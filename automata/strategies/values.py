@@ -1,4 +1,4 @@
-"""Strategies for what models are made of: semirings, weights, labels and words."""
+"""Strategies for what models are made of: semirings, weights and labels."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -27,7 +27,6 @@ __all__ = [
     "semirings",
     "st",
     "weights",
-    "words",
 ]
 
 T = TypeVar("T")
@@ -57,14 +56,6 @@ def weights(*, semiring: Semiring[T]) -> st.SearchStrategy[T]:
     """Small weights of a semiring, zero often; floats among them have short fractions."""
     values = sample_weights(semiring)
     return st.sampled_from(values + [semiring.zero] * (len(values) // 4))
-
-
-def words(
-    *, alphabet: Sequence[Label] = "ab", min_size: int = 0, max_size: int = 6
-) -> st.SearchStrategy[tuple[Label, ...]]:
-    """Tuples of labels. The only word over an empty alphabet is the empty one."""
-    labels = st.sampled_from(list(alphabet)) if len(alphabet) else st.nothing()
-    return st.lists(labels, min_size=min_size, max_size=max_size if len(alphabet) else 0).map(tuple)
 
 
 def chosen_labels(chooser: Chooser[T], alphabet: Sequence[Label] | None, *, least: int) -> Alphabet:

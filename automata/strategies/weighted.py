@@ -84,7 +84,6 @@ def invertible_matrices(
     @st.composite
     def built(draw: st.DrawFn) -> Weights:
         chooser = drawn_chooser(draw, semiring, elements)
-        chooser.expect(size * size)
 
         def array(count: int) -> Weights:
             return semiring.array([chooser.entry() for _ in range(count)], (count,), "elements")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from automata import MA, RATIONAL, REAL, Semiring, SemiringError, laws
+from automata import MA, RATIONAL, REAL, TROPICAL, Semiring, SemiringError, laws
 from automata.strategies import automata, hmms, invertible_matrices, pfas, processes, stopping_hmms
 from tests.support.algebra import FIELDS, ORDERED, SEMIRINGS, SYMBOLIC, Languages, each, example
 
@@ -101,6 +101,17 @@ def test_a_wrong_operation_is_caught(monkeypatch):
     monkeypatch.setattr(MA, "reverse", lambda model: model)
     with pytest.raises(laws.LawViolation, match="reversal"):
         laws.check_operations(example(), example())
+
+
+def test_a_difference_deep_in_a_model_is_caught_where_equivalence_is_undecidable():
+    def ring(cost):
+        arcs = [
+            (state, "ab"[state % 2], (state + 1) % 9, cost * (state == 8)) for state in range(9)
+        ]
+        return MA.from_arcs(TROPICAL, {0: 0}, {2: 0}, arcs)
+
+    with pytest.raises(laws.LawViolation, match="equivalence fails"):
+        laws.check_equivalent(ring(1), ring(2))
 
 
 def test_path_sum():

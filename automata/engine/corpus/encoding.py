@@ -32,7 +32,7 @@ class Encoded(NamedTuple):
     words: Words
     finished: Flags
     unknown: Indices
-    """Where `words.symbols` holds symbol 0 in place of a label outside the alphabet."""
+    """Where `words.symbols` holds symbol 0, or a gap if there is none, for an unknown label."""
 
     @property
     def with_unknown(self) -> Indices:
@@ -103,8 +103,7 @@ def encode_scanned(
 def _checked(
     result: Encoded, labels: Sequence[Label], own: Words, alphabet: Alphabet, unknown: OnUnknown
 ) -> Encoded:
-    # An empty alphabet has no symbol 0 to stand in.
-    if len(result.unknown) and (unknown == "raise" or not alphabet):
+    if len(result.unknown) and unknown == "raise":
         index = int(own.word_of(result.unknown[:1])[0])
         error = alphabet.refusal(labels[own.symbols[result.unknown[0]]], index)
         if meant := _spelt_labels(next(decode(own.stretch(index, index + 1), labels)), alphabet):
@@ -153,7 +152,7 @@ def recode(words: Words, labels: Sequence[Label], alphabet: Alphabet) -> tuple[W
     unknown = _NO_PLACES
     if _OUTSIDE in table:
         unknown = np.flatnonzero(symbols == _OUTSIDE)
-        symbols[unknown] = 0
+        symbols[unknown] = 0 if alphabet else GAP
     return Words(symbols, words.offsets), unknown
 
 

@@ -37,6 +37,14 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]  # Numba's class
         with suppress(OSError):
             super().save_overload(signature, compiled)
 
+    def load_into(self, dispatcher: numba.core.dispatcher.Dispatcher) -> None:
+        """Load each form that is up to date."""
+        codegen = dispatcher.targetctx.codegen()
+        for key in self._cache_file._load_index():
+            match key:
+                case ((signature, *_), _) if key == self._index_key(signature, codegen):
+                    dispatcher.compile(signature)
+
     def _index_key(self, signature: object, codegen: object) -> Hashable:
         frozen = fingerprint(self._py_func, signature, numba.__version__, np.__version__)
         return super()._index_key(signature, codegen), frozen

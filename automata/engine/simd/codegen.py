@@ -33,7 +33,7 @@ _INDEX = ir.IntType(32)
 def compiled_as(
     define: Callable[..., Definition],
 ) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
-    """Replace a plain function by an intrinsic, unless Numba's compiler is turned off."""
+    """Give a plain function an intrinsic, which compiled code calls in its place."""
 
     def decorate(plain: Callable[_P, _R]) -> Callable[_P, _R]:
         def typer(_context: object, *arguments: types.Type) -> Definition:
@@ -44,6 +44,8 @@ def compiled_as(
             [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
         )
         compiled = intrinsic(prefer_literal=define is filled)(typer)
+        twin = type("Twin", (type(compiled),), {"__call__": staticmethod(plain)})
+        compiled.__class__ = twin  # Numba's own class refuses calls from Python
         return plain if config.DISABLE_JIT else cast(Callable[_P, _R], compiled)
 
     return decorate

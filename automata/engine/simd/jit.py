@@ -1,9 +1,13 @@
-"""How kernels are compiled: on first use, without the GIL, and cached on disk."""
+"""How kernels are compiled: on first use, without the GIL, and cached on disk.
+
+For a caller with a deadline, a kernel that is not ready runs small jobs as plain Python instead.
+"""
 
 import inspect
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import FunctionType
 from typing import ParamSpec, TypeVar, cast
 
@@ -12,13 +16,13 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload_method, register_jitable
 
-from automata.engine.notices import announce_compile
+from automata.engine import notices
 from automata.engine.simd.cache import KernelCache, methods_of
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-_jit = cast(Callable[..., Callable[[object], object]], numba.njit)
+_jit = numba.njit
 # Unlike njit, this does not compile a helper again for each constant that it is called with.
 _jitable = cast(Callable[..., Callable[[object], object]], register_jitable)
 _HELPER = {
@@ -27,6 +31,15 @@ _HELPER = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_SMALL_JOB = 20_000  # numbers in the arguments; Python takes about a tenth of a second over them
+
+_loaders: list[Callable[[], None]] = []
+
+
+def load_cached_kernels() -> None:
+    """Load all that the disk holds of the kernels imported so far. Nothing is compiled."""
+    while _loaders:
+        _loaders.pop()()
 
 
 def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -87,19 +100,46 @@ def _helper(function: Callable[_P, _R], **changes: bool) -> Callable[_P, _R]:
 
 
 def _cached(function: Callable[_P, _R], *, allocates: bool) -> Callable[_P, _R]:
+    plain = np.errstate(all="ignore")(function)  # as silent as compiled arithmetic
     if numba.config.DISABLE_JIT:
-        return np.errstate(all="ignore")(function)  # as silent as compiled arithmetic
+        return plain
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
     compiled = _jit(**options)(function)
     vars(function)["options"] = options  # for the cache key
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
-        vars(compiled)["_cache"] = KernelCache(function)
+        vars(compiled)["_cache"] = kept = KernelCache(function)
+        _loaders.append(partial(kept.load_into, compiled))
+    # Numba calls this only when it has no code for the arguments, and then calls what it returns.
+    vars(compiled)["_compile_for_args"] = partial(_stand_in, plain, compiled._compile_for_args)
     return cast(Callable[_P, _R], compiled)
+
+
+def _stand_in(
+    plain: Callable[..., object], compile_for: Callable[..., object], *arguments: object
+) -> object:
+    """What is to run a job for which a kernel has no code yet."""
+    if notices.stopwatch.has_deadline() and _numbers_in(arguments) <= _SMALL_JOB:
+        return partial(_excused, plain)
+    return _excused(compile_for, *arguments)
+
+
+def _excused(job: Callable[..., object], *arguments: object) -> object:
+    start = time.perf_counter()
+    try:
+        return job(*arguments)
+    finally:
+        notices.stopwatch.excuse(time.perf_counter() - start)
+
+
+def _numbers_in(value: object) -> int:
+    if isinstance(value, tuple):
+        return sum(map(_numbers_in, value))
+    return value.size if isinstance(value, np.ndarray) else 1
 
 
 def _watch_compiles() -> None:
     def on_start(_listener: object, _event: object) -> None:
-        announce_compile()
+        notices.announce_compile()
 
     members = {"on_start": on_start, "on_end": lambda _listener, _event: None}
     event.register("numba:compile", type("Watcher", (event.Listener,), members)())

@@ -3,7 +3,7 @@
 A model's matrices are small and the rows that meet them are scattered. At that size BLAS spends
 more time packing than multiplying, and Numba's vectoriser gives up on loops this short.
 
-The body of each operation is its meaning in NumPy, and is what runs under `NUMBA_DISABLE_JIT=1`.
+The body of each operation is its meaning in NumPy, and is what a kernel run as Python uses.
 Arrays are two-dimensional, C-contiguous and a whole number of vectors wide. Compiled code checks no
 index.
 """

@@ -1,0 +1,1 @@
+"""Plausibly wrong constructions, and how often property tests catch them."""
