@@ -19,6 +19,13 @@ from automata.models.stochastic import HMM, TOLERANCE
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 
 
+class Estimator(Protocol):
+    """Any model of hmmlearn's, whether or not a checker reads its source."""
+
+    @property
+    def score(self) -> object: ...
+
+
 class CategoricalHMM(Protocol):
     """The part of `hmmlearn.hmm.CategoricalHMM` that is relied on; it ships no types."""
 
@@ -34,7 +41,7 @@ class CategoricalHMM(Protocol):
         def __getattr__(self, name: str) -> Any: ...  # noqa: ANN401
 
 
-def from_hmmlearn(hmm: CategoricalHMM, alphabet: Iterable[Label] | None = None) -> HMM[NonNegative]:
+def from_hmmlearn(hmm: Estimator, alphabet: Iterable[Label] | None = None) -> HMM[NonNegative]:
     """The `HMM` with the parameters of a fitted `hmmlearn.hmm.CategoricalHMM`.
 
     Args:
@@ -78,7 +85,7 @@ def to_hmmlearn(model: AnyModel, alphabet: Iterable[Label] | None = None) -> Cat
     return hmm
 
 
-def _distributions(hmm: CategoricalHMM, name: str, shape: tuple[int | None, ...]) -> Floats:
+def _distributions(hmm: Estimator, name: str, shape: tuple[int | None, ...]) -> Floats:
     if not hasattr(hmm, name):
         raise FormatError(f"the CategoricalHMM has no {name}: fit it first")
     rows = NONNEGATIVE.array(getattr(hmm, name), shape, name)

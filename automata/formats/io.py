@@ -28,11 +28,13 @@ from automata.errors import Argument, FormatError, InvalidSetting
 from automata.files import FilePath, replacing
 from automata.formats.registry import FORMATS, format_to_write, named_format
 from automata.formats.text import FileOptions, Files, ModelFile, placed
+from automata.models.arguments import Values
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.language_model import LanguageModel
-from automata.models.ma import MA, AnyModel, K
-from automata.models.stochastic import PFA
+from automata.models.ma import K2, MA, AnyModel, K
+from automata.models.stochastic import HMM, PFA, StoppingHMM
+from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.floats import NonNegative
 
@@ -108,8 +110,12 @@ class _LoadOptions(TypedDict, total=False):
 
 if TYPE_CHECKING:
 
-    class AsSaved(AnyModel, Any):  # type: ignore[misc]
+    class AsSaved(HMM[K], StoppingHMM[K], LanguageModel[K], Transducer[K], Clipped):  # type: ignore[misc, type-var]
         """A model whose class only its file knows, so it passes for one of any class."""
+
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> "AsSaved[K2]": ...
 
 
 @overload
@@ -131,7 +137,7 @@ def load(
     *,
     semiring: None = None,
     **options: Unpack[_LoadOptions],
-) -> "AsSaved": ...
+) -> "AsSaved[Any]": ...
 def load(
     path: FilePath,
     format: str | None = None,

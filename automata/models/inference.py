@@ -92,7 +92,7 @@ class Stochastic(MA[P], Distribution):
         ]
 
     def _lookahead(self, length: int | None) -> Lookahead | None:
-        return lookahead_for(cast(AnyOrdered, self.semiring), self.operators, self.final, length)
+        return lookahead_for(self.semiring, self.operators, self.final, length)
 
     def _sample_backwards(
         self,

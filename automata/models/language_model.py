@@ -1,14 +1,17 @@
 """A model that scores words by a table of probabilities, which need not sum exactly to one."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
 from automata.engine.backends.base import Backend
 from automata.errors import InvalidModel
+from automata.models.arguments import Values
 from automata.models.inference import Stochastic
+from automata.models.ma import K2, MA
 from automata.models.stochastic import check_start
-from automata.semirings.base import P
+from automata.semirings.base import FloatP, P
 
 
 class LanguageModel(Stochastic[P]):
@@ -37,3 +40,12 @@ class LanguageModel(Stochastic[P]):
         shares = semiring.divide(ones, np.where(semiring.to_floats(totals) > 0, totals, ones))
         operators = self.operators.scaled(shares, ones)
         return backend_for(semiring, self.initial, operators, semiring.times(shares, self.final))
+
+    if TYPE_CHECKING:  # inherited; with the results that this class gives
+
+        @overload  # type: ignore[no-overload-impl]
+        def over(self, semiring: FloatP, *, at: Values = None) -> "LanguageModel[FloatP]": ...
+        @overload
+        def over(
+            self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
+        ) -> MA[K2]: ...

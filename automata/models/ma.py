@@ -8,7 +8,6 @@ from typing import (
     TYPE_CHECKING,
     Any,
     Generic,
-    Literal,
     NoReturn,
     Protocol,
     Self,
@@ -356,7 +355,7 @@ class MA(Generic[K]):
         vars(total).update(_semiring=self.semiring, _size=size)
         return total
 
-    def __radd__(self, other: Literal[0]) -> "MA[K]":
+    def __radd__(self, other: int) -> "MA[K]":
         """`sum` starts from 0."""
         return self if type(other) is int and other == 0 else NotImplemented
 

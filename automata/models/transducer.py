@@ -23,7 +23,7 @@ from automata.models.distribution import Seed, generator
 from automata.models.filtering import Filter
 from automata.models.ma import K2, MA, ExactModel
 from automata.models.stochastic import Process, unit_final_weights
-from automata.semirings.base import P2, AnyOrdered, FloatP, P
+from automata.semirings.base import P2, FloatP, P
 from automata.semirings.static import Accepting, V
 from automata.storage.dense import Dense
 from automata.storage.sparse import Sparse, joined
@@ -86,7 +86,7 @@ class Transducer(MA[P]):
     @cached_property
     def process(self) -> Process[P]:
         """The pairs that result when each input is drawn evenly. It has the same `posterior`."""
-        semiring = cast(AnyOrdered, self.semiring)
+        semiring = self.semiring
         counts = semiring.sum(
             semiring.full((self.n_states, len(self.inputs)), semiring.one), axis=1
         )
@@ -96,7 +96,7 @@ class Transducer(MA[P]):
     @cached_property
     def masked_process(self) -> Process[P]:
         """`process`, with each output replaced by `MISSING` half of the time."""
-        semiring, seen = cast(AnyOrdered, self.semiring), self.process.operators.arcs()
+        semiring, seen = self.semiring, self.process.operators.arcs()
         symbols = len(self.alphabet) + input_of(self.alphabet)[seen.symbols]
         arcs = joined([seen, seen._replace(symbols=symbols)])
         halves = semiring.divide(self.final, semiring.plus(self.final, self.final))

@@ -38,8 +38,8 @@ class Symbolic(Field[Formula], Ordered[Formula]):
     """The rational functions of `symbols`, with rational coefficients. Made by `symbolic`."""
 
     accepts: SupportsSubs | SupportsRatio
-    zero = sympy.S.Zero
-    one = sympy.S.One
+    zero: Formula = sympy.S.Zero
+    one: Formula = sympy.S.One
     symbolic = True
     weight_scale = "linear"
 

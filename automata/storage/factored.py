@@ -4,13 +4,13 @@ This is the form of a hidden Markov model. Memory is states squared, plus symbol
 """
 
 from collections.abc import Iterator
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
 from automata.arrays import Flags, Floats, Indices, Weights, frozen
 from automata.limits import check_cells
-from automata.semirings.base import AnyOrdered, AnySemiring
+from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
 from automata.storage.base import (
     Arcs,
@@ -79,7 +79,7 @@ class Factored(ArrayStorage):
         return self.semiring.matmul(self.semiring.times(row, self.emissions), moved)[:, 0]
 
     def shortfall(self) -> tuple[Floats, Indices]:
-        semiring = cast(AnyOrdered, self.semiring)
+        semiring = self.semiring
         emission_gap, n_labels = Dense(semiring, self.emissions[:, :, None]).shortfall()
         transition_gap, n_moves = Dense(semiring, self.transition[None]).shortfall()
         with np.errstate(over="ignore", invalid="ignore"):

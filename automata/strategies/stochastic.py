@@ -13,13 +13,21 @@ from automata.errors import InvalidSetting, SemiringError
 from automata.graphs.reachability import reachable
 from automata.models.ma import AnyModel
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
-from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, P, entrywise
+from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, entrywise
 from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert
 from automata.strategies.drafts import Draft
 from automata.strategies.layouts import StorageName, check_storage, laid_out
 from automata.strategies.shapes import Chooser, Shape, ShapeRequest
-from automata.strategies.values import RANDOMS, Given, chosen_labels, drawn_semiring, semirings, st
+from automata.strategies.values import (
+    RANDOMS,
+    Given,
+    P,
+    chosen_labels,
+    drawn_semiring,
+    semirings,
+    st,
+)
 
 M = TypeVar("M", bound=AnyModel)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 from automata.alphabet import Alphabet, Label
 from automata.errors import InvalidSetting, import_extra
 from automata.models.building import check_semiring_argument
-from automata.semirings.base import AnySemiring, Semiring
+from automata.semirings.base import AnyOrdered, AnySemiring, Semiring
 from automata.semirings.exact import BOOLEAN, NATURAL, RATIONAL
 from automata.semirings.floats import LOG, NONNEGATIVE, REAL, TROPICAL, VITERBI
 from automata.semirings.samples import sample_weights
@@ -30,6 +30,13 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+if TYPE_CHECKING:  # a strategy that is given no semiring draws one; `typing` has defaults from 3.13
+    import typing_extensions
+
+    K = typing_extensions.TypeVar("K", bound=AnySemiring, default=Any)
+    P = typing_extensions.TypeVar("P", bound=AnyOrdered, default=Any)
+else:
+    K, P = TypeVar("K"), TypeVar("P")
 
 Given: TypeAlias = T | st.SearchStrategy[T]
 """A value, or a strategy that draws one."""
@@ -47,6 +54,10 @@ def _library_semirings() -> list[AnySemiring]:
     return [*known, VITERBI, symbolic("p", "q")]
 
 
+@overload
+def semirings() -> st.SearchStrategy[AnySemiring]: ...
+@overload
+def semirings(*, kind: type) -> st.SearchStrategy[Any]: ...
 def semirings(*, kind: type = Semiring) -> st.SearchStrategy[AnySemiring]:
     """The library's semirings, or those of one `kind`, such as `Field` or `Ordered`."""
     return st.sampled_from([own for own in _library_semirings() if isinstance(own, kind)])

@@ -7,12 +7,12 @@ import numpy as np
 from automata.alphabet import Label
 from automata.arrays import Weights
 from automata.models.fma import FMA
-from automata.models.ma import MA, K
+from automata.models.ma import MA
 from automata.semirings.base import AnySemiring, Field, Semifield
 from automata.settings import check_integer
 from automata.strategies.layouts import StorageName, check_storage, laid_out
 from automata.strategies.shapes import Shape, ShapeRequest
-from automata.strategies.values import Given, chosen_labels, drawn_chooser, st
+from automata.strategies.values import Given, K, chosen_labels, drawn_chooser, st
 
 
 def automata(

@@ -1,5 +1,6 @@
 """Batch EM (Baum-Welch). A pass costs the trie's nodes times the square of the number of states."""
 
+from abc import ABCMeta
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -99,6 +100,15 @@ class EM(EMSettings[Model]):
             *,
             family: None = None,
             init: Trainable[Learnt],
+            **settings: Unpack[BatchKeywords],
+        ) -> None: ...
+        @overload  # mypy knows no more than this of an item of `[PFA, HMM]`
+        def __init__(
+            self: "EM[Stochastic[NonNegative]]",
+            n_states: int | None = None,
+            *,
+            family: ABCMeta,
+            init: Start = None,
             **settings: Unpack[BatchKeywords],
         ) -> None: ...
         @overload

@@ -120,7 +120,7 @@ def _by_rejection(
         first, last = graph.starts[state], graph.starts[state + 1]
         chance = random.random() * (1 - thresholds.stops[state])
         if last > first and chance < thresholds.arcs[last - 1]:
-            arc = first + _search(thresholds.arcs[first:last], chance)
+            arc: int = first + _search(thresholds.arcs[first:last], chance)
             owner, above = -1, top  # the nearest state above that has the symbol rejects it
             while above != state:
                 own = first_arc(graph, above, graph.symbols[arc])

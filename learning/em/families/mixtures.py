@@ -20,7 +20,7 @@ from automata.errors import ImpossibleWord, InvalidModel, WordIndex
 from automata.limits import check_cells
 from automata.models.inference import Stochastic
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
-from automata.semirings.base import AnyOrdered, P
+from automata.semirings.base import P
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from automata.settings import check_choice, check_integer
 from learning.data.sample import Sample
@@ -180,7 +180,7 @@ def memberships(model: AnyStochastic, words: Iterable[Word]) -> Floats:
     else:
         from learning.em.families.bag_kernels import joint_logs
 
-        to_logs, bags = cast(AnyOrdered, model.semiring).to_logs, cast(HMM[Any], model)
+        to_logs, bags = model.semiring.to_logs, cast(HMM[Any], model)
         logs = joint_logs(
             to_logs(model.initial), to_logs(bags.operators.emissions), encoded.words
         ).T
@@ -193,7 +193,7 @@ def memberships(model: AnyStochastic, words: Iterable[Word]) -> Floats:
 def components(model: Stochastic[P]) -> list[tuple[float, Stochastic[P]]]:
     """The weight and the model of each component of a mixture, in the order of `memberships`."""
     _check_mixture(model)
-    semiring, operators = cast(AnyOrdered, model.semiring), model.operators
+    semiring, operators = model.semiring, model.operators
     states = np.arange(model.n_states)
     placed = (
         operators.blocks()

@@ -15,7 +15,6 @@ from automata.models.clipped import Clipped
 from automata.models.inference import Stochastic
 from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.transducer import Transducer
-from automata.semirings.base import AnyOrdered
 from automata.settings import check_choice
 from learning.data.sample import Sample
 from learning.em.families.automata import AnyStochastic, Automata, S
@@ -128,7 +127,7 @@ def _parameters_of(model: AnyStochastic, family: Automata[S], stop: float) -> Ar
     A process that has to stop does so with probability `stop`.
     """
     family.shapes(model.n_states)
-    to_floats, storage = cast(AnyOrdered, model.semiring).to_floats, model.operators
+    to_floats, storage = model.semiring.to_floats, model.operators
     if model.alphabet != family.alphabet:
         symbols = [model.alphabet.symbols.get(label, -1) for label in family.alphabet]
         storage = storage.relabelled(np.array(symbols, np.int64))
@@ -155,7 +154,7 @@ def _unrounded(parameters: Arrays, model: AnyModel) -> Arrays:
     """The model's own arrays where `parameters` differ by rounding: a fixed part keeps its bits."""
     if model.operators.as_arrays() is None:
         return parameters
-    arrays = map(cast(AnyOrdered, model.semiring).to_floats, Parameters.from_model(model))
+    arrays = map(model.semiring.to_floats, Parameters.from_model(model))
     return tuple(
         own if own.shape == part.shape and (abs(own - part) <= 1e-12 * part).all() else part
         for own, part in zip(arrays, parameters, strict=True)

@@ -1,6 +1,7 @@
 """Online, or stepwise, EM (Cappé and Moulines, 2009): constant memory and constant time a word."""
 
 import zlib
+from abc import ABCMeta
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -19,6 +20,7 @@ from automata.arrays import Floats
 from automata.engine.corpus.encoding import check_layout
 from automata.errors import InvalidSample
 from automata.files import FilePath
+from automata.models.inference import Stochastic
 from automata.models.stochastic import HMM, PFA
 from automata.semirings.floats import NonNegative
 from automata.settings import check_integer, check_number
@@ -104,6 +106,15 @@ class OnlineEM(EMSettings[Model]):
             *,
             family: None = None,
             init: Trainable[Learnt],
+            **settings: Unpack[OnlineKeywords],
+        ) -> None: ...
+        @overload  # mypy knows no more than this of an item of `[PFA, HMM]`
+        def __init__(
+            self: "OnlineEM[Stochastic[NonNegative]]",
+            n_states: int | None = None,
+            *,
+            family: ABCMeta,
+            init: Start = None,
             **settings: Unpack[OnlineKeywords],
         ) -> None: ...
         @overload

@@ -16,6 +16,7 @@ from automata import (
     Boolean, Field, Log, Natural, NonNegative, Ordered, Process, Rational, Real, Semiring,
     StoppingHMM, Symbolic, Transducer, Tropical, Viterbi,
 )  # fmt: skip
+from automata import strategies
 from automata.laws import check_equivalent, check_minimise, check_renormalise, path_sum
 from learning import EM, OnlineEM
 
@@ -149,6 +150,7 @@ MA.from_words(NATURAL, {"a": half})  # wrong
 assert_type((2 * exact + exact * exact - exact * half).hadamard(pfa).reverse().trim(), MA[Rational])
 assert_type(-(half * real * 0.5) ** 2, MA[Real])
 assert_type(half * coin * coin("a") - coin, MA[Symbolic])
+assert_type(sum([exact, exact], exact), MA[Rational]), sum([exact, exact])
 assert_type(True * nfa + nfa, MA[Boolean])
 assert_type(frozenset("x") * sets, MA[Sets])
 assert_type(exact.change_basis([[half]]), MA[Rational])
@@ -157,6 +159,11 @@ assert_type(exact.map_weights(NATURAL, lambda weight: weight.denominator), MA[Na
 assert_type(real.map_weights(RATIONAL, Fraction), MA[Rational])
 assert_type(real.map_weights(BOOLEAN, lambda weight: weight > 0), MA[Boolean])
 assert_type(rounded.map_weights(TROPICAL, lambda weight: -math.log(weight)), MA[Tropical])
+assert_type(~nfa | au.complement(nfa), MA[Boolean])
+assert_type(au.minimise_deterministic(au.determinise(costs)), MA[Tropical])
+~real  # wrong
+real | real  # wrong
+au.complement(exact)  # wrong
 exact + real  # wrong
 exact - real  # wrong
 real * costs  # wrong
@@ -252,6 +259,7 @@ sympy.simplify((1 - coin("a") / 2).subs(p, 2)), float(coin("a").subs({p: 1})), c
 math.sqrt(exact.initial[0])
 "a" + exact("a")  # wrong
 "abc".split(coin("a"))  # wrong
+"abc".split(coin.semiring.one)  # wrong
 
 # The class of a result
 assert_type(PFA.from_arcs(NONNEGATIVE, {0: 1}, {0: 0.5}, float_arcs), PFA[NonNegative]).log_prob(["a"])
@@ -279,6 +287,8 @@ au.save(pfa, "pfa.json")
 assert_type(au.load("pfa.json", semiring=RATIONAL), MA[Rational])
 assert_type(au.load("pfa.json").n_states, int)
 au.load("pfa.json").log_prob(["a"]), au.minimise(au.load("pfa.json")) + exact
+assert_type(au.load("pfa.json").over(REAL)("a"), float), au.load("pfa.json").over(LOG).sample(1)
+au.distribution(au.load("pfa.json")), au.mixture([au.load("pfa.json"), pfa]).sample(1)
 loaded: PFA[Rational] = au.load("pfa.json")
 au.load("pfa.json", semiring=RATIONAL) + real  # wrong
 
@@ -292,7 +302,8 @@ def loop(semiring: K) -> MA[K]:
 def geometric(semiring: P) -> PFA[P]:
     model = PFA(semiring, [1], [half], {"a": [[half]]})
     assert au.equivalent(model, PFA.from_arcs(semiring, [1], [half], [(0, "a", 0, half)]))
-    return au.mixture([model, au.renormalise(model)], [1, half])
+    mixed: PFA[P] = au.mixture([model, au.renormalise(model)], [1, half])
+    return mixed
 
 
 def scaled(semiring: R) -> MA[R]:
@@ -332,6 +343,8 @@ assert_type(OnlineEM(1, family=HMM, restarts=1).fit(words).model, HMM[NonNegativ
 assert_type(OnlineEM(init=hmm, step=0.1).fit(words).model, HMM[NonNegative])
 assert_type(learning.fit_labelled(["a"], ["N"]).model, HMM[NonNegative])
 assert_type(learning.fit_labelled(["a"], ["NV"], family=PFA).model, PFA[NonNegative])
+for family in [PFA, HMM]:
+    EM(1, family=family, restarts=1).fit(words).model.log_prob(words)
 EM(1, family=MA)  # wrong
 EM(1, family="HMM")  # wrong
 EM(1, passes=2)  # wrong
@@ -351,4 +364,8 @@ if TYPE_CHECKING:  # too slow to run here
     assert_type(learning.NNSpectral().fit(words).model, PFA[NonNegative])
     assert_type(learning.Tensor().fit(words).model, FMA[Real])
     assert_type(learning.components(hmm)[0][1].semiring, NonNegative)
+    EM(init=au.load("hmm.json")).fit(words).model.transition.sum()
+    au.load("lm.arpa", "arpa").over(LOG).sample(1)
+    strategies.pfas(semiring=strategies.semirings(kind=Ordered))
+    au.minimise(strategies.automata().example())
     learner: learning.Learner[HMM[NonNegative]] = EM(2, family=HMM)
