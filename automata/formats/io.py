@@ -64,6 +64,7 @@ def save(
     *,
     alphabet: Iterable[Label] | None = None,
     symbols: FilePath | None = None,
+    output_symbols: FilePath | None = None,
     acceptor: bool | None = None,
     goal: str | None = None,
 ) -> None:
@@ -77,6 +78,7 @@ def save(
         alphabet: For the formats that only number their symbols, the labels in that order.
             Needed unless the labels are such numbers themselves.
         symbols: For `openfst`, where to write the symbol table that names the labels.
+        output_symbols: Where to write a second table, for a transducer's outputs.
         acceptor: For `openfst`, whether an arc has one label or two. By default it has two if the
             labels are pairs (input, output), or if the path ends in `.att`.
         goal: For `drn`, the label of the states where words end. By default "goal".
@@ -86,7 +88,7 @@ def save(
     """
     if not isinstance(model, MA | Clipped):
         raise InvalidSetting(f"save takes a model, such as fit.model, not a {type(model).__name__}")
-    options = _checked_options(path, alphabet, None, symbols, acceptor, goal)
+    options = _checked_options(path, alphabet, None, symbols, output_symbols, acceptor, goal)
     format = format_to_write(path) if format is None else format
     _check_format(format, options)
     if isinstance(model, Clipped) and format != "json":
@@ -104,6 +106,7 @@ def save(
 class _LoadOptions(TypedDict, total=False):
     alphabet: Iterable[Label] | None
     symbols: FilePath | None
+    output_symbols: FilePath | None
     acceptor: bool | None
     goal: str | None
 
@@ -145,6 +148,7 @@ def load(
     alphabet: Iterable[Label] | None = None,
     semiring: AnySemiring | None = None,
     symbols: FilePath | None = None,
+    output_symbols: FilePath | None = None,
     acceptor: bool | None = None,
     goal: str | None = None,
 ) -> Loaded:
@@ -161,6 +165,7 @@ def load(
             `NONNEGATIVE` (a sum of probabilities), `VITERBI` or `BOOLEAN`. Needed if a word may
             have several paths. For `json`, the model's semiring if it is not built in.
         symbols: For `openfst`, the file of the symbol table.
+        output_symbols: That of a transducer's outputs, if they have a table of their own.
         acceptor: For `openfst`, as `fstcompile`'s flag. With False, the labels are pairs (input,
             output), and None on one side is epsilon. By default the file must be an acceptor.
         goal: For `drn`, the label of the states to reach. By default "goal".
@@ -169,7 +174,7 @@ def load(
         FormatError: The file is missing or malformed, or its weights do not make a model.
         LimitExceeded: It declares a model past a stated limit.
     """
-    options = _checked_options(path, alphabet, semiring, symbols, acceptor, goal)
+    options = _checked_options(path, alphabet, semiring, symbols, output_symbols, acceptor, goal)
     if format is not None:
         _check_format(format, options)
     # An overflow leaves a weight outside its semiring, which building the model then refuses.
@@ -219,10 +224,11 @@ def _checked_options(
     alphabet: Iterable[Label] | None,
     semiring: object,
     symbols: FilePath | None,
+    output_symbols: FilePath | None,
     acceptor: object,
     goal: object,
 ) -> FileOptions:
-    for name in (path, path if symbols is None else symbols):
+    for name in (path, *(own for own in (symbols, output_symbols) if own is not None)):
         if not isinstance(name, str | os.PathLike):
             raise InvalidSetting(f"a file is named by a string or a Path, not {name!r}")
     if not isinstance(semiring, Semiring | None):
@@ -231,11 +237,16 @@ def _checked_options(
         raise InvalidSetting(f"acceptor must be True or False, not {acceptor!r}")
     if not isinstance(goal, str | None) or goal == "":
         raise InvalidSetting(f"goal must be the name of a label, not {goal!r}")
+    if output_symbols is not None:
+        if symbols is None or acceptor:
+            other = " is for a transducer, whose input table is given with ", Argument("symbols")
+            raise InvalidSetting(Argument("output_symbols"), other)
+        acceptor = False
     if alphabet is not None and symbols is not None:
         both = Argument("alphabet"), " or ", Argument("symbols")
         raise InvalidSetting("give ", both, ", not both: each names the labels")
     labels = None if alphabet is None else Alphabet(alphabet)
-    return FileOptions(labels, semiring, symbols, acceptor, goal)
+    return FileOptions(labels, semiring, symbols, output_symbols, acceptor, goal)
 
 
 def _check_format(format: str, options: FileOptions) -> None:

@@ -26,7 +26,7 @@ FORMATS = {
     "openfst": ModelFormat(
         "openfst",
         (".att", ".fst.txt", ".fsa.txt", ".openfst"),
-        ("alphabet", "semiring", "symbols", "acceptor"),
+        ("alphabet", "semiring", "symbols", "output_symbols", "acceptor"),
         recognisable=False,
     ),
     "drn": ModelFormat("drn", (".drn",), ("goal",)),
@@ -60,7 +60,7 @@ def named_format(path: str | os.PathLike[str]) -> str | None:
 
 def holds_json(path: str | os.PathLike[str]) -> bool:
     """Whether `path` names our JSON, or no format at all."""
-    return named_format(path) in ("json", None) and _foreign(path) is None
+    return (named_format(path) or _foreign(path) or "json") == "json"
 
 
 def format_to_write(path: str | os.PathLike[str]) -> str:

@@ -34,6 +34,7 @@ class FileOptions(NamedTuple):
     alphabet: Alphabet | None
     semiring: AnySemiring | None
     symbols: FilePath | None
+    output_symbols: FilePath | None
     acceptor: bool | None
     goal: str | None
 

@@ -128,7 +128,7 @@ def _by_rejection(
                     owner = above
                 above = graph.fallbacks[above]
             if owner < 0:
-                return arc
+                return int(arc)
             state = graph.fallbacks[owner]
         elif graph.fallbacks[state] >= 0:
             state = graph.fallbacks[state]

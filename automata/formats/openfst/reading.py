@@ -48,13 +48,12 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
 
     If `acceptor` is False, its labels are pairs (input, output), with None for epsilon on one side.
     """
-    alphabet, semiring, symbols, acceptor, _ = options
-    table = None
-    if symbols is not None:
-        with placed(symbols):
-            table = read_table(read_text(symbols))
+    semiring, tables = options.semiring, []
+    for path in (own for own in (options.symbols, options.output_symbols) if own is not None):
+        with placed(path):
+            tables.append(read_table(read_text(path)))
     lines = Lines(_BLANK_ARC.sub(r"\1@_SPACE_@\t@_SPACE_@", file.text))
-    alphabet, start, arcs, stops, stop_costs = _read_lines(lines, alphabet, table, acceptor)
+    alphabet, start, arcs, stops, stop_costs = _read_lines(lines, tables, options)
     columns = arcs.sources, arcs.targets, stops, start
     states = np.unique(np.concatenate(columns))
     sources, targets, stops, first = (np.searchsorted(states, column) for column in columns)
@@ -79,23 +78,32 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
     return model.with_states(states.tolist()) if states.max(initial=-1) >= len(states) else model
 
 
-def _read_lines(
-    lines: Lines, alphabet: Alphabet | None, table: SymbolTable | None, acceptor: bool | None
-) -> _Listing:
+def _read_lines(lines: Lines, tables: list[SymbolTable], options: FileOptions) -> _Listing:
     arcs, stops = np.flatnonzero(lines.sizes > 2), np.flatnonzero(lines.sizes <= 2)
     states, firsts = lines.indices(lines.firsts, "state"), lines.firsts[arcs]
     targets = lines.indices(firsts + 1, "state")
-    cost_field = _cost_field(lines, arcs, table, acceptor)
-    places = (firsts[:, None] + [2, 3]).ravel() if acceptor is False else firsts + 2
-    if table is None:
-        alphabet, symbols = read_bare(lines, places, alphabet)
+    cost_field = _cost_field(lines, arcs, tables[0] if tables else None, options.acceptor)
+    paired = options.acceptor is False
+    places = (firsts[:, None] + [2, 3]).ravel() if paired else firsts + 2
+    if len(tables) == 2:
+        sides = [_looked_up(lines, places[side::2], own) for side, own in enumerate(tables)]
     else:
-        alphabet, symbols = table.labels, lines.looked_up(places, table.symbols, "the symbol table")
-    if acceptor is False:
-        alphabet, symbols = _paired(alphabet, symbols[::2], symbols[1::2])
+        alphabet, symbols = (
+            _looked_up(lines, places, tables[0])
+            if tables
+            else read_bare(lines, places, options.alphabet)
+        )
+        sides = [(alphabet, symbols[::2]), (alphabet, symbols[1::2])]
+    if paired:
+        alphabet, symbols = _paired(*sides[0], *sides[1])
     symbols[symbols == EPSILON] = len(alphabet)
     listed = Arcs(states[arcs], symbols, targets, _read_costs(lines, arcs, cost_field))
     return _Listing(alphabet, states[:1], listed, states[stops], _read_costs(lines, stops, 1))
+
+
+def _looked_up(lines: Lines, places: Indices, table: SymbolTable) -> tuple[Alphabet, Indices]:
+    symbols = table.by_number if table.is_bypassed(lines.words(places)) else table.symbols
+    return table.labels, lines.looked_up(places, symbols, "the symbol table")
 
 
 def _cost_field(
@@ -112,6 +120,8 @@ def _cost_field(
             lines.require(
                 thirds + 1, NUMBER.fullmatch, "{} is not a number such as 0.25", _IF_TRANSDUCER
             )
+            if table and table.is_bypassed(lines.words(thirds)):
+                table = None
             if all(map(INDEX.fullmatch if table is None else table.symbols.__contains__, fourths)):
                 raise FormatError(
                     f"line {lines.numbers[arcs[0]]}: here and in every arc, the last field may be "
@@ -132,13 +142,15 @@ def _cost_field(
     return field
 
 
-def _paired(sides: Alphabet, inputs: Indices, outputs: Indices) -> tuple[Alphabet, Indices]:
+def _paired(
+    read: Alphabet, inputs: Indices, written: Alphabet, outputs: Indices
+) -> tuple[Alphabet, Indices]:
     """The pairs that occur, and each arc's symbol. Epsilon on both sides stays `EPSILON`."""
-    labels = [None, *sides]
-    keys = (inputs + 1) * len(labels) + outputs + 1
+    firsts, seconds = [None, *read], [None, *written]
+    keys = (inputs + 1) * len(seconds) + outputs + 1
     distinct = np.union1d(keys, [0])
-    pairs = (divmod(key, len(labels)) for key in distinct[1:].tolist())
-    alphabet = Alphabet((labels[given], labels[made]) for given, made in pairs)
+    pairs = (divmod(key, len(seconds)) for key in distinct[1:].tolist())
+    alphabet = Alphabet((firsts[given], seconds[made]) for given, made in pairs)
     return alphabet, np.searchsorted(distinct, keys) - 1
 
 

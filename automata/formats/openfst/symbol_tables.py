@@ -6,13 +6,14 @@ symbols 0, 1, ... past epsilon (name `i` has number `i + 1`), whose labels are t
 
 import re
 import reprlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from automata.alphabet import Alphabet, Label
 from automata.errors import Argument, FormatError
-from automata.formats.lines import Lines
+from automata.formats.lines import INDEX, Lines
 from automata.names import is_name
 
 EPSILON = -1
@@ -28,6 +29,15 @@ class SymbolTable(NamedTuple):
 
     labels: Alphabet
     symbols: dict[str, int]
+    by_number: dict[str, int]
+    """The same, by the text of each name's number."""
+
+    def is_bypassed(self, fields: Iterable[str]) -> bool:
+        """Whether these are the names' numbers, as `fstprint` writes when it is given no table."""
+        distinct = set(fields)
+        if distinct <= self.symbols.keys() or not all(map(INDEX.fullmatch, distinct)):
+            return False
+        return not all(INDEX.fullmatch(str(label)) for label in self.labels)
 
 
 def read_table(text: str) -> SymbolTable:
@@ -47,7 +57,8 @@ def read_table(text: str) -> SymbolTable:
     names = sorted((name for name in numbers if numbers[name]), key=numbers.__getitem__)
     shifted = all(name == str(numbers[name] - 1) for name in names)
     symbols = dict.fromkeys(numbers, EPSILON) | {name: at for at, name in enumerate(names)}
-    return SymbolTable(Alphabet(map(int, names) if shifted else names), symbols)
+    by_number = {"0": EPSILON} | {str(number): symbols[name] for name, number in numbers.items()}
+    return SymbolTable(Alphabet(map(int, names) if shifted else names), symbols, by_number)
 
 
 def write_table(alphabet: Alphabet) -> tuple[list[str], str]:

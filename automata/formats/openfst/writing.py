@@ -2,18 +2,18 @@
 
 import math
 import os
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import cast
 
 import numpy as np
 
-from automata.alphabet import Alphabet, Label
+from automata.alphabet import END, Alphabet, Label
 from automata.arrays import Floats, Indices, Weights, log_of
 from automata.errors import FormatError, InvalidSetting
 from automata.files import FilePath
 from automata.formats.foreign import numbering, real_weights
 from automata.formats.openfst.bare_labels import bare_names
-from automata.formats.openfst.symbol_tables import EPSILON, write_table
+from automata.formats.openfst.symbol_tables import EPSILON, LARGEST_NUMBER, write_table
 from automata.formats.text import FileOptions, Files
 from automata.models.ma import AnyModel
 from automata.semirings.base import AnySemiring
@@ -25,36 +25,40 @@ _DIGITS = 16  # after the point: enough for any float
 
 
 def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
-    """The text of `model`, and that of its symbol table if a file is named for one.
+    """The text of `model`, and those of the symbol tables for which files are named.
 
     A model over pairs is a transducer, unless `alphabet` numbers the pairs themselves.
     """
-    alphabet, _, symbols, acceptor, _ = options
-    if symbols is not None and os.path.realpath(symbols) == os.path.realpath(path):
-        raise InvalidSetting("the symbol table needs a file of its own")
+    alphabet, symbols, acceptor = options.alphabet, options.symbols, options.acceptor
+    paths = [own for own in (symbols, options.output_symbols) if own is not None]
+    if len(set(map(os.path.realpath, [path, *paths]))) <= len(paths):
+        raise InvalidSetting("each symbol table needs a file of its own")
     if all(own is None for own in options) and os.fspath(path).lower().endswith(".att"):
         acceptor = False  # HFST and foma expect two names on each arc
     labels = model.alphabet
     pairs = not acceptor and _are_pairs(labels) and (alphabet is None or labels[0] not in alphabet)
     two_sided = pairs or acceptor is False
+    columns: list[Sequence[Label]] = [labels, labels]
     if pairs:
         if (None, None) in labels:
             raise FormatError("the label (None, None) would be read back as an epsilon arc")
-        sides = cast(tuple[tuple[Label, Label], ...], labels)
-        labels = Alphabet.sorted({side for pair in sides for side in pair} - {None})
+        columns = list(zip(*cast(tuple[tuple[Label, Label], ...], labels), strict=True))
     tables: Files = []
-    if symbols is not None:
-        names, table = write_table(labels)
-        tables.append((symbols, table))
-    elif alphabet is None:
-        names = bare_names(labels, allow_text=two_sided)
-    else:
-        names = [*map(str, (numbering(labels, alphabet, "OpenFst")[0] + 1).tolist()), "0"]
-    if pairs:
-        name_of = dict(zip([*labels, None], names, strict=True))
-        fields = [f"{name_of[given]}\t{name_of[made]}" for given, made in [*sides, (None, None)]]
-    else:
-        fields = [f"{name}\t{name}" for name in names] if two_sided else names
+    name_of: list[dict[Label, str]] = []  # END, which is in no alphabet, stands for epsilon
+    for side, column in enumerate(columns if len(paths) == 2 else [[*columns[0], *columns[1]]]):
+        own = Alphabet.sorted(set(column) - {None}) if pairs else labels
+        if paths:
+            names, table = write_table(own)
+            tables.append((paths[side], table))
+        elif alphabet is None:
+            names = bare_names(own, allow_text=two_sided)
+        else:
+            names = [*map(str, (numbering(own, alphabet, "OpenFst")[0] + 1).tolist()), "0"]
+        name_of.append({None: names[-1], END: names[-1]} | dict(zip(own, names, strict=False)))
+    fields = [name_of[0][label] for label in (*columns[0], END)]
+    if two_sided:
+        outputs = (name_of[-1][label] for label in (*columns[1], END))
+        fields = [f"{given}\t{made}" for given, made in zip(fields, outputs, strict=True)]
     lines, taken = [], set(names)
     listed = _listed(model, declares=pairs or not tables)
     for source, symbol, target, cost in zip(*(column.tolist() for column in listed), strict=True):
@@ -104,7 +108,14 @@ def _listed(model: AnyModel, *, declares: bool) -> Arcs:
         pieces.append(rows(start, unread, start, math.inf))
     listed = joined(pieces)
     by_state = np.where(listed.sources == start, -1, listed.sources)
-    return listed.take(np.argsort(by_state, kind="stable"))
+    listed = listed.take(np.argsort(by_state, kind="stable"))
+    if not (
+        model.names and all(type(own) is int and 0 <= own < LARGEST_NUMBER for own in model.names)
+    ):
+        return listed
+    numbers = np.array(model.names, np.int64)  # as a file gave them
+    numbers = np.append(numbers, numbers.max() + 1)
+    return listed._replace(sources=numbers[listed.sources], targets=numbers[listed.targets])
 
 
 def _costs(semiring: AnySemiring, weights: Weights) -> Floats:

@@ -334,3 +334,58 @@ def test_openfst_agrees_on_the_paths_of_a_transducer(seed, read, tmp_path):
     assert {
         w: c for w, c in least_costs((tmp_path / "saved").read_text()).items() if c < 99
     } == least
+
+
+WORDS_TXT = "<eps> 0\ncat 1\nsat 2\n#0 3\n<s> 4\n</s> 5\n"
+GRAMMAR = """\
+3\t1\tcat\tcat\t0.25
+3\t0\t#0\t<eps>\t1.5
+0\t1\tcat\tcat\t1
+0\t0\tsat\tsat\t2
+0\t0.75
+1\t0\tsat\tsat\t0.5
+1\t0\t#0\t<eps>
+"""
+
+
+def test_kaldi_s_grammar_keeps_its_back_off_arcs_and_its_state_numbers(read, tmp_path):
+    model = read(GRAMMAR, WORDS_TXT, acceptor=False)
+    assert model([("#0", None), ("sat", "sat")]) == 4.25
+    save(model, tmp_path / "G.fst.txt", symbols=tmp_path / "new.syms")
+    written = (tmp_path / "G.fst.txt").read_text()
+    assert read(written, WORDS_TXT, acceptor=False).arcs() == model.arcs()
+    fst = pytest.importorskip("pywrapfst")
+    table = fst.SymbolTable.read_text(tmp_path / "table")
+    compiled = []
+    for text in GRAMMAR, written:
+        compiler = fst.Compiler(isymbols=table, osymbols=table, keep_state_numbering=True)
+        compiler.write(text)
+        compiled.append(compiler.compile())
+    assert fst.isomorphic(*compiled)
+    numbered = read(compiled[0].print(), WORDS_TXT, acceptor=False)
+    assert numbered.arcs() == model.arcs()
+
+
+def test_each_side_of_a_transducer_may_have_its_own_table(tmp_path):
+    arcs = [
+        (0, ("k", 0), 1, 0.5),
+        (1, ("<eps>", None), 2, 0),
+        (2, (None, 7), 0, 2),
+        (1, ("7", 7), 1, 0),
+    ]
+    model = MA.from_arcs(TROPICAL, {0: 0}, {2: 1}, arcs)
+    path, tables = (
+        tmp_path / "L.fst.txt",
+        {"symbols": tmp_path / "i", "output_symbols": tmp_path / "o"},
+    )
+    save(model, path, **tables)
+    assert set(load(path, **tables).arcs()) == set(model.arcs())
+    for options in {"output_symbols": tmp_path / "o"}, {**tables, "acceptor": True}:
+        with pytest.raises(InvalidSetting, match="for a transducer"):
+            load(path, **options)
+    fst = pytest.importorskip("pywrapfst")
+    inputs, outputs = map(fst.SymbolTable.read_text, tables.values())
+    compiler = fst.Compiler(isymbols=inputs, osymbols=outputs)
+    compiler.write(path.read_text())
+    path.write_text(compiler.compile().print(inputs, outputs))
+    assert set(load(path, **tables).arcs()) == set(model.arcs())
