@@ -6,6 +6,7 @@ from .algebra.constructions.deterministic import determinise as determinise
 from .algebra.constructions.deterministic import minimise_deterministic as minimise_deterministic
 from .algebra.constructions.distribution import clip as clip
 from .algebra.constructions.distribution import distribution as distribution
+from .algebra.constructions.expressions.state_elimination import to_regex as to_regex
 from .algebra.constructions.expressions.thompson import regex as regex
 from .algebra.constructions.mixtures import mixture as mixture
 from .algebra.equivalence.change_of_basis import basis_between as basis_between

@@ -147,6 +147,10 @@ class Elimination:
                         values[target] = zero
             self.work.charge(term, batch)
 
+    def cost(self, state: int, sources: set[int], cycles: dict[int, Row]) -> int:
+        """What it takes to eliminate a state now; the cheapest goes first. By default, products."""
+        return len(sources) * len(cycles[state])
+
     def is_dense(self, size: int, cost: int) -> bool:
         """Whether to solve so many states as one matrix, if the next takes `cost` products."""
         return size <= MAX_DENSE_STATES and cost > max(_CHEAP_PIVOT, size**2 / _DENSE_RATIO)
@@ -202,7 +206,7 @@ class Elimination:
                 entering[target].add(source)
         # Among equals the longest untouched goes first, so that a chain's products are balanced.
         clock, touched = count(1), dict.fromkeys(cycles, 0)
-        queue = sorted((len(entering[state]) * len(row), 0, state) for state, row in cycles.items())
+        queue = sorted((self.cost(state, entering[state], cycles), 0, state) for state in cycles)
         eliminated: list[tuple[int, Row]] = []
         products = 0
         while cycles:
@@ -229,7 +233,7 @@ class Elimination:
             time = next(clock)
             for other in sources.union(onward):
                 touched[other] = time
-                heapq.heappush(queue, (len(entering[other]) * len(cycles[other]), time, other))
+                heapq.heappush(queue, (self.cost(other, entering[other], cycles), time, other))
             eliminated.append((state, onward))
         return eliminated
 

@@ -123,14 +123,19 @@ class _Arithmetic:
         outer, self._power = self._power, 1
         value = self._listed(")", depth + 1) if self._take("(") else self._atom()
         if self._take("^", "**"):
-            if not self._tokens[-1].isdecimal():
-                raise ValueError("an exponent is a whole number, such as 2")
-            exponent = int(self._tokens.pop())
-            self._power *= max(exponent, 1)
+            exponent = self._exponent()
+            self._power *= max(abs(exponent), 1)
             check_limit(self._power, MAX_POWER, "as an exponent")
             value = _apply("^", value, exponent)
         self._power = max(outer, self._power)
         return _apply("-", value) if negated else value
+
+    def _exponent(self) -> int:
+        opened, sign = self._take("("), self._take("-")
+        digits = self._tokens.pop()
+        if not digits.isdecimal() or (opened and not self._take(")")):
+            raise ValueError("an exponent is a whole number, such as 2")
+        return int(sign + digits)
 
     def _atom(self) -> object:
         token = self._tokens.pop()

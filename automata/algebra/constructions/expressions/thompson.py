@@ -16,6 +16,7 @@ from automata.algebra.constructions.expressions.parsing import ExpressionParser,
 from automata.algebra.constructions.expressions.terms import Term
 from automata.alphabet import UNKNOWN, Alphabet, Label
 from automata.arrays import Indices, offsets_of, ranges
+from automata.collector import collector_paused
 from automata.errors import InvalidSetting, LimitExceeded
 from automata.limits import check_limit
 from automata.models.building import check_semiring_argument, without_epsilon
@@ -39,6 +40,7 @@ def regex(text: str, *, alphabet: Iterable[Label] | None = None) -> MA[Boolean]:
 @overload
 def regex(text: str, semiring: K, *, alphabet: Iterable[Label] | None = None) -> MA[K]: ...
 @quietly
+@collector_paused()
 def regex(
     text: str, semiring: AnySemiring = BOOLEAN, *, alphabet: Iterable[Label] | None = None
 ) -> AnyModel:
