@@ -8,6 +8,7 @@ READING = {
     **{Argument(name): f"--{name}" for name in ("format", "encoding", "dates", "length")},
     **{Argument(name): f"--{name}" for name in ("case", "symbol", "order", "semiring", "symbols")},
     **{Argument(name): f"--{name}" for name in ("columns", "finished", "sheet", "goal")},
+    Argument("output_symbols"): "--output-symbols",
     Argument("missing", '[""]'): "--missing ''",
     Argument("format", '"openfst"'): "--from openfst",
     Argument("acceptor", "True"): "--acceptor",
@@ -18,6 +19,7 @@ WRITING = {
     Argument("alphabet"): "--number-labels",
     Argument("alphabet", "model.alphabet"): "--number-labels",
     Argument("symbols"): "--write-symbols",
+    Argument("output_symbols"): "--write-output-symbols",
 }
 
 

@@ -64,6 +64,28 @@ COMMANDS = {
         "Give a model's class, size and labels, its total weight, and its expected length.",
         ["automata info model.json", "automata info chain.drn --goal failed --json"],
     ),
+    "arcs": Help(
+        "list a model's arcs",
+        "Write a row an arc: its source, label, target and weight. A transducer has an input\n"
+        "and an output in place of the label.",
+        ["automata arcs model.json", "automata arcs model.json --states --header"],
+    ),
+    "regex": Help(
+        "make a model from a regular expression",
+        "Save the automaton of an expression, which matches whole words. <w> weighs what\n"
+        "follows. Each character is a label, unless the alphabet has longer names.",
+        [
+            "automata regex '(a|b)*abb' -o abb.json",
+            "automata regex '(<1/2>a|<1/3>b)*' -o coin.json --semiring rational",
+            "automata regex 'login .* search .*' -o pattern.json --alphabet-of model.json",
+        ],
+    ),
+    "to-regex": Help(
+        "write a model as a regular expression",
+        "Write an expression that gives every word the model's weight. It can be\n"
+        "exponentially long, so this suits models that are small or have few cycles.",
+        ["automata to-regex abb.json"],
+    ),
     "convert": Help(
         "change a model's file format, class or semiring",
         "Write a model in another form. What the format cannot hold is refused.",
@@ -71,6 +93,7 @@ COMMANDS = {
             "automata convert model.json -o model.fst --to openfst --write-symbols model.syms",
             "automata convert model.fst -o back.json --symbols model.syms --semiring log",
             "automata convert model.json -o model.txt --to pautomac --number-labels",
+            "automata convert ngram.json -o lm.arpa",
         ],
     ),
     "minimise": Help(

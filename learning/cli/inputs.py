@@ -94,6 +94,7 @@ def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clippe
     semiring = NAMED_SEMIRINGS[options.semiring.upper()] if options.semiring else None
     path = options.model if path is None else path
     told = {"symbols": options.symbols, "acceptor": options.acceptor, "goal": options.goal}
+    told["output_symbols"] = options.output_symbols
     return load(path, options.model_format, semiring=semiring, **told)
 
 

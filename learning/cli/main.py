@@ -60,7 +60,7 @@ def _reduce_garbage_collection() -> None:
 def _run(options: Namespace) -> int:
     module = importlib.import_module(f"learning.cli.{options.module}")  # noqa: TID251
     with reporting_to_user(quiet=options.quiet):
-        return int(getattr(module, options.command)(options) or 0)
+        return int(getattr(module, options.command.replace("-", "_"))(options) or 0)
 
 
 def _fail(message: str) -> int:

@@ -36,7 +36,7 @@ def convert(options: Namespace) -> None:
     from automata.algebra.constructions import conversions
     from automata.algebra.totals.renormalisation import renormalise
 
-    check_writable(options.output, options.symbols)
+    check_writable(options.output, options.symbols, options.output_symbols)
     format = options.to or named_format(options.output)
     if format is None and PurePath(options.output).suffix:
         raise InvalidSetting(f"name the format of {options.output} with --to")
@@ -63,6 +63,7 @@ def convert(options: Namespace) -> None:
             format,
             alphabet=alphabet,
             symbols=options.write_symbols,
+            output_symbols=options.write_output_symbols,
             goal=goal,
         )
     except AutomataError as error:

@@ -27,6 +27,7 @@ LEARNERS = {
 }
 FAMILIES = {"pfa": "PFA", "stopping-hmm": "StoppingHMM", "process": "Process", "hmm": "HMM"}
 COST_SEMIRINGS = ("tropical", "log", "nonnegative", "viterbi", "boolean")
+SEMIRINGS = (*COST_SEMIRINGS, "real", "rational", "natural")
 
 
 class _CommandParser(argparse.ArgumentParser):
@@ -125,6 +126,7 @@ def add_model(parser: Parser, *, distribution: bool = False) -> None:
     add = parser.add_argument_group("reading the model").add_argument
     add("--from", dest="model_format", **_choice(MODEL_FORMATS, "all but openfst are recognised"))
     add("--symbols", metavar="FILE", help="an OpenFst symbol table")
+    add("--output-symbols", metavar="FILE", help="a second table, for a transducer's outputs")
     add("--acceptor", action=argparse.BooleanOptionalAction, help="OpenFst arcs have one label")
     add("--semiring", **_choice(COST_SEMIRINGS, "how OpenFst's costs combine"))
     add("--goal", metavar="LABEL", help="the states of a DRN file to reach (default: goal)")
@@ -196,12 +198,27 @@ def _convert(parser: Parser) -> None:
     add = parser.add_argument
     add("--to", **_choice(MODEL_FORMATS, "needed unless the suffix names it"))
     add("--as", dest="kind", **_choice(("ma", "fma", "pfa"), "change the model's class"))
-    add(
-        "--over", **_choice((*COST_SEMIRINGS, "real", "rational", "natural"), "change its semiring")
-    )
+    add("--over", **_choice(SEMIRINGS, "change its semiring"))
     add("--renormalise", action="store_true", help="make it a PFA with the same relative weights")
     add("--number-labels", action="store_true", help="write labels as numbers, in alphabet order")
     add("--write-symbols", metavar="FILE", help="where to write an OpenFst symbol table")
+    add("--write-output-symbols", metavar="FILE", help="and a second, for a transducer's outputs")
+
+
+def _regex(parser: Parser) -> None:
+    parser.add_argument("expression", help="the text, or - for standard input")
+    _add_output(parser, "where to save the model")
+    parser.add_argument("--semiring", default="boolean", **_choice(SEMIRINGS, "boolean by default"))
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--alphabet", nargs="+", metavar="LABEL", help="the labels (default: its characters)")
+    add("--alphabet-of", metavar="MODEL", help="take the labels from a model file")
+
+
+def _arcs(parser: Parser) -> None:
+    add_model(parser)
+    add = parser.add_argument
+    add("--states", action="store_true", help="list the states' initial and final weights instead")
+    add("--header", action="store_true", help="name the columns, as on a terminal")
 
 
 def _minimise(parser: Parser) -> None:
@@ -255,6 +272,9 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "predict": ("scoring", _predict),
     "sample": ("sampling", _sample),
     "info": ("describing", add_model),
+    "arcs": ("expressions", _arcs),
+    "regex": ("expressions", _regex),
+    "to-regex": ("expressions", add_model),
     "convert": ("models", _convert),
     "minimise": ("models", _minimise),
     "equivalent": ("models", _equivalent),
