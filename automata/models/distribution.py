@@ -101,7 +101,7 @@ class Distribution(ABC):
 
     def filter(self, prefix: Word = ()) -> Filter:
         """A filter that has read `prefix`, and takes further symbols one at a time."""
-        return Filter(self.alphabet, self.outcomes, self._after(prefix)[-1])
+        return Filter(self.alphabet, self.outcomes, self._after(prefix))
 
     def sample(
         self, count: int = 1, *, seed: Seed = None, prefix: Word = (), length: int | None = None
@@ -112,7 +112,7 @@ class Distribution(ABC):
         `length` cuts longer words off.
         """
         start = as_word(prefix)
-        draws = self._draw(self._after(start)[-1], count, len(start), length, generator(seed))
+        draws = self._draw(self._after(start), count, len(start), length, generator(seed))
         words = decode(draws.words, self.alphabet)
         return [start + word for word in words] if start else list(words)
 
@@ -146,17 +146,16 @@ class Distribution(ABC):
         logs[encoded.with_unknown] = -math.inf
         return logs
 
-    def _after(self, prefix: Word, *, keep: bool = False) -> list[FilterState]:
-        """The filter state after `prefix`, preceded by all the earlier ones if `keep`."""
-        filtered = [self.backend.start()]
+    def _after(self, prefix: Word) -> FilterState:
+        state = self.backend.start()
         for place, symbol in enumerate(encode([prefix], self.alphabet).words.symbols.tolist()):
-            filtered[len(filtered) * keep :] = [filtered[-1].advance(symbol)]
-            if filtered[-1].log_prob == -math.inf:
+            state = state.advance(symbol)
+            if state.log_prob == -math.inf:
                 raise ImpossibleWord(
                     f"the prefix has probability zero: {(*self.alphabet, MISSING)[symbol]!r} "
                     f"at index {place} cannot occur"
                 )
-        return filtered
+        return state
 
     def _check_length(self, length: int | None, given: int) -> None:
         if length is None and not self.stops:

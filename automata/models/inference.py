@@ -10,7 +10,7 @@ import numpy as np
 from automata.alphabet import Label, Word
 from automata.arrays import Codes, Floats
 from automata.collector import collector_paused
-from automata.engine.backends.base import FilterState, HiddenStateBackend
+from automata.engine.backends.base import HiddenStateBackend
 from automata.engine.backends.best_words import Lookahead, lookahead_for
 from automata.engine.corpus.encoding import OnUnknown, as_word, decode, encode
 from automata.errors import ImpossibleWord, WordIndex
@@ -19,6 +19,7 @@ from automata.models.ma import MA
 from automata.models.parts import Parts
 from automata.models.precision import correct_rounding
 from automata.semirings.base import AnyOrdered, P
+from automata.settings import check_integer
 
 if TYPE_CHECKING:
     from automata.engine.backends.dense import DenseBackend
@@ -64,6 +65,30 @@ class Stochastic(MA[P], Distribution):
             decoded = zip(logs.tolist(), listed, strict=True)
             return [(log, path if log > -math.inf else []) for log, path in decoded]
 
+    def best_paths(self, word: Word, count: int = 1) -> list[tuple[float, list[int]]]:
+        """The `count` likeliest paths of `word`, best first, each as `viterbi` gives it.
+
+        There are fewer if fewer are possible.
+        """
+        from automata.engine.backends.paths import best_paths
+
+        check_integer("count", count, minimum=0)
+        symbols = encode([word], self.alphabet).words[0]
+        if not (len(symbols) or self.moves_last):
+            return [(0.0, [])] if count else []
+        return best_paths(self.backend, symbols, int(count), moves_last=self.moves_last)
+
+    def sample_paths(self, word: Word, count: int = 1, *, seed: Seed = None) -> list[list[int]]:
+        """Draw `count` paths, each with its probability given `word`, which must be possible."""
+        from automata.engine.backends.paths import posterior_paths
+
+        check_integer("count", count, minimum=0)
+        symbols, random = encode([word], self.alphabet).words[0], generator(seed)
+        if not (len(symbols) or self.moves_last):
+            return [[] for _ in range(count)]
+        drawn = posterior_paths(self.backend, symbols, count, random, moves_last=self.moves_last)
+        return cast(list[list[int]], drawn.tolist())
+
     def posterior(self, word: Word) -> Floats:
         """A row for each position of `word`: the distribution of the state, given all the word."""
         return self.posteriors([word])[0]
@@ -81,11 +106,15 @@ class Stochastic(MA[P], Distribution):
         self, count: int = 1, *, seed: Seed = None, prefix: Word = (), length: int | None = None
     ) -> list[tuple[tuple[Label, ...], list[int]]]:
         """As `sample`, and the same words for a seed, each with the path that made it."""
+        from automata.engine.backends.paths import paths_to
+
         start, random = as_word(prefix), generator(seed)
-        filtered = self._after(start, keep=True)
-        words, states = self._draw(filtered[-1], count, len(start), length, random)
+        words, states = self._draw(self._after(start), count, len(start), length, random)
         tails = _paths(states, words.spans(self.moves_last))
-        heads = self._sample_backwards(start, filtered, states[words.start_positions], random)
+        heads: list[list[int]] = [[]] * count
+        if start:
+            symbols, ends = encode([start], self.alphabet).words[0], states[words.start_positions]
+            heads = paths_to(self.backend, symbols, ends, random)[:, :-1].tolist()
         return [
             (start + word, head + tail)
             for word, head, tail in zip(decode(words, self.alphabet), heads, tails, strict=True)
@@ -93,27 +122,6 @@ class Stochastic(MA[P], Distribution):
 
     def _lookahead(self, length: int | None) -> Lookahead | None:
         return lookahead_for(self.semiring, self.operators, self.final, length)
-
-    def _sample_backwards(
-        self,
-        prefix: tuple[Label, ...],
-        filtered: list[FilterState],
-        ends: Codes,
-        random: np.random.Generator,
-    ) -> list[list[int]]:
-        """Backward sampling: draw the states that led through `prefix` to each of `ends`."""
-        semiring = self.working.semiring
-        paths = np.empty((len(prefix) + 1, len(ends)), np.int64)
-        paths[-1] = ends
-        for place in reversed(range(len(prefix))):
-            logs = cast(Floats, filtered[place].log_belief())
-            live = np.flatnonzero(logs > -math.inf)
-            units = semiring.zeros((len(live), self.n_states))
-            units[np.arange(len(live)), live] = semiring.full(len(live), semiring.one)
-            moves = self._weigher.step(units, self.alphabet.symbol_or_gap(prefix[place]))
-            scores = logs[live, None] + semiring.to_logs(moves[:, paths[place + 1]])
-            paths[place] = live[(scores + random.gumbel(size=scores.shape)).argmax(axis=0)]
-        return cast(list[list[int]], paths[:-1].T.tolist())
 
 
 def _paths(states: Codes, spans: Iterable[slice]) -> list[list[int]]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from automata.arrays import Codes, Flags, Floats, Indices
 from automata.engine.corpus.words import Words
 from automata.errors import Argument, LimitExceeded
 from automata.limits import check_cells
+
+if TYPE_CHECKING:
+    from automata.engine.sparse.graph import Graph
 
 MAX_SAMPLED = 2**27
 """The most symbols that one call may draw."""
@@ -99,6 +102,10 @@ class HiddenStateBackend(Backend):
     @abstractmethod
     def viterbi(self, words: Words, finished: Flags) -> tuple[Floats, Codes]:
         """Each word's best log-probability, and its best path, with one state a position."""
+
+    @abstractmethod
+    def graphs(self) -> list[tuple["Graph", int]]:
+        """Each block's arcs, in logs, and the number of its first state."""
 
     def posteriors(self, words: Words, finished: Flags) -> tuple[Floats, Floats]:
         """The state's distribution at every position, and each word's log-probability."""

@@ -11,7 +11,7 @@ from automata.arrays import Codes, Flags, Floats, Indices, log_sum, offsets_of, 
 from automata.engine.backends.base import Draws, FilterState, HiddenStateBackend
 from automata.engine.corpus.words import Words
 from automata.engine.simd.jit import inlined, lean_kernel
-from automata.engine.sparse.graph import LOG_SUM, combine
+from automata.engine.sparse.graph import LOG_SUM, Graph, combine
 
 
 class BlockBackend(HiddenStateBackend):
@@ -47,6 +47,10 @@ class BlockBackend(HiddenStateBackend):
             paths[better] = own[better] + first
             best = np.maximum(best, logs)
         return best, paths
+
+    def graphs(self) -> list[tuple[Graph, int]]:
+        placed = zip(self.parts, self.firsts.tolist(), strict=False)
+        return [(graph, first + own) for part, first in placed for graph, own in part.graphs()]
 
     def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
         logs, totals = np.empty((len(self.parts), len(words))), np.empty(len(words))

@@ -16,6 +16,7 @@ from automata.engine.dense.passes import read_nodes, word_logs
 from automata.engine.dense.single_word import fill_posteriors, read_word, step_in_logs
 from automata.engine.dense.tables import make_tables, matrices_of, transposed_rows
 from automata.engine.dense.viterbi import Decoder
+from automata.engine.sparse.graph import Graph
 from automata.engine.threads import in_order
 from automata.semirings.base import AnyOrdered
 from automata.storage.base import ArrayStorage
@@ -129,6 +130,9 @@ class DenseBackend(HiddenStateBackend):
         if words.has_gaps:
             return self.gapped.best_emitters(words.shifted)
         return self.decoder.best_emitters(words)
+
+    def graphs(self) -> list[tuple[Graph, int]]:
+        return self.in_logs.graphs()
 
     def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
         if words.has_gaps:

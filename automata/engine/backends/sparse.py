@@ -95,6 +95,9 @@ class SparseBackend(HiddenStateBackend):
         passes.best_paths(*given, self._frontier(gaps=words.has_gaps), logs, paths)
         return logs, paths
 
+    def graphs(self) -> list[tuple[Graph, int]]:
+        return [(self.graph, 0)]
+
     def fill_posteriors(self, words: Words, finished: Flags, rows: Floats, column: int) -> Floats:
         logs, given = np.empty(len(words)), (self.graph, words.symbols, words.offsets, finished)
 
