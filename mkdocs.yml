@@ -8,6 +8,7 @@ nav:
   - Installing: install.md
   - Models:
       - Probabilities: probabilities.md
+      - Questions to a model: questions.md
       - Exact and symbolic checks: algebra.md
       - Equivalence and minimisation: equivalence.md
       - Semirings: semirings.md

@@ -83,8 +83,7 @@ class Distribution(ABC):
         totals = np.add.reduce(rows, axis=1, keepdims=True)
         if len(impossible := (logs == -math.inf).nonzero()[0]) or len(encoded.unknown):
             if unknown == "raise":
-                cause = " has probability zero, so nothing follows it"
-                raise ImpossibleWord(("the prefix at index ", WordIndex(int(impossible[0])), cause))
+                raise nothing_follows(int(impossible[0]))
             totals[impossible] = totals[encoded.with_unknown] = math.inf
         rows /= totals
         return rows
@@ -126,7 +125,7 @@ class Distribution(ABC):
         """
         check_integer("count", count, minimum=0)
         check_integer("max_prefixes", max_prefixes, minimum=1)
-        self._check_length(length, 0)
+        check_length(length, 0, stops=self.stops)
         search = self.backend, self._lookahead(length)
         found = most_likely_words(*search, count, length, max_prefixes, stops=self.stops)
         return [tuple(self.alphabet[symbol] for symbol in word) for word in found]
@@ -151,18 +150,8 @@ class Distribution(ABC):
         for place, symbol in enumerate(encode([prefix], self.alphabet).words.symbols.tolist()):
             state = state.advance(symbol)
             if state.log_prob == -math.inf:
-                raise ImpossibleWord(
-                    f"the prefix has probability zero: {(*self.alphabet, MISSING)[symbol]!r} "
-                    f"at index {place} cannot occur"
-                )
+                raise impossible_prefix((*self.alphabet, MISSING)[symbol], place)
         return state
-
-    def _check_length(self, length: int | None, given: int) -> None:
-        if length is None and not self.stops:
-            raise InvalidSetting(
-                "a process never stops, so it needs a length: pass ", Argument("length")
-            )
-        check_integer("length", length, minimum=given, optional=True)
 
     def _draw(
         self,
@@ -173,11 +162,33 @@ class Distribution(ABC):
         random: np.random.Generator,
     ) -> Draws:
         check_integer("count", count, minimum=0)
-        self._check_length(length, given)
+        check_length(length, given, stops=self.stops)
         steps = MAX_SAMPLED + 1 if length is None else min(int(length) - given, MAX_SAMPLED + 1)
         if int(count) * (max(given, 1) if self.stops else max(given + steps, 1)) > MAX_SAMPLED:
             raise too_long_to_draw()
         return self._sampler.draw(after, int(count), steps, random, stops=self.stops)
+
+
+def check_length(length: int | None, given: int, *, stops: bool) -> None:
+    """Refuse a length below the symbols that are `given`, or none for a process."""
+    if length is None and not stops:
+        raise InvalidSetting(
+            "a process never stops, so it needs a length: pass ", Argument("length")
+        )
+    check_integer("length", length, minimum=given, optional=True)
+
+
+def impossible_prefix(label: Label, place: int) -> ImpossibleWord:
+    """The error for a prefix that is possible only as far as `label`."""
+    return ImpossibleWord(
+        f"the prefix has probability zero: {label!r} at index {place} cannot occur"
+    )
+
+
+def nothing_follows(index: int) -> ImpossibleWord:
+    """The error for one of several prefixes that is impossible."""
+    cause = " has probability zero, so nothing follows it"
+    return ImpossibleWord(("the prefix at index ", WordIndex(index), cause))
 
 
 def generator(seed: Seed) -> np.random.Generator:

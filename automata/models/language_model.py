@@ -10,6 +10,7 @@ from automata.errors import InvalidModel
 from automata.models.arguments import Values
 from automata.models.inference import Stochastic
 from automata.models.ma import K2, MA
+from automata.models.parts import Parts
 from automata.models.stochastic import check_start
 from automata.semirings.base import FloatP, P
 
@@ -35,11 +36,16 @@ class LanguageModel(Stochastic[P]):
     def _sampler(self) -> Backend:
         from automata.engine.backends.choice import backend_for
 
+        return backend_for(self.semiring, *self.normalised_parts[1:])
+
+    @cached_property
+    def normalised_parts(self) -> Parts:
+        """The automaton that `sample` draws from."""
         semiring, ones = self.semiring, self.semiring.full(self.n_states, self.semiring.one)
         totals = semiring.plus(self.operators.outflow(ones), self.final)
         shares = semiring.divide(ones, np.where(semiring.to_floats(totals) > 0, totals, ones))
         operators = self.operators.scaled(shares, ones)
-        return backend_for(semiring, self.initial, operators, semiring.times(shares, self.final))
+        return Parts(self.alphabet, self.initial, operators, semiring.times(shares, self.final))
 
     if TYPE_CHECKING:  # inherited; with the results that this class gives
 

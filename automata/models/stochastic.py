@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, cast, overload
 import numpy as np
 
 from automata.alphabet import Label
-from automata.arrays import Weights
+from automata.arrays import Flags, Weights
 from automata.errors import CannotStop, InvalidModel, SemiringError
 from automata.graphs.reachability import reachable
 from automata.models.arguments import (
@@ -50,13 +50,9 @@ class PFA(Stochastic[P]):
         semiring, (_, initial, operators, final) = check_start(self), self.working
         totals = _row_sums(operators, final)
         _check_ones(semiring, totals, "the arcs and final weight of state {}")
-        stops = semiring.nonzero(final)
-        if not stops.all():
-            sources, targets = operators.links()
-            trapped = ~reachable(stops, targets, sources)
-            if trapped.any():
-                trapped &= reachable(semiring.nonzero(initial), sources, targets)
-            for state in np.flatnonzero(trapped)[:1]:
+        starts, stops = semiring.nonzero(initial), semiring.nonzero(final)
+        for part, span in operators.blocks():
+            for state in np.flatnonzero(_trapped(part, starts[span], stops[span]))[:1] + span.start:
                 raise CannotStop(
                     f"state {state} can be reached but can never stop, so the words' "
                     "probabilities sum to less than one; build an MA and renormalise it"
@@ -304,6 +300,20 @@ def check_start(model: AnyModel) -> AnyOrdered:
         raise InvalidModel("a factor of the matrices holds a negative weight")
     _check_ones(semiring, semiring.sum(initial[None, :], axis=1), "the initial weights")
     return semiring
+
+
+def _trapped(operators: Storage, starts: Flags, stops: Flags) -> Flags:
+    """The states that can be reached but can never stop."""
+    if stops.all():
+        return ~stops
+    if operators.implicit and operators.backs_off:
+        from automata.engine.sparse.backoff_sums import nested_arcs
+
+        if (stops := nested_arcs(operators).leading_to(stops, operators.n_symbols)).all():
+            return ~stops
+    sources, targets = operators.links()
+    trapped = ~reachable(stops, targets, sources)
+    return trapped & reachable(starts, sources, targets) if trapped.any() else trapped
 
 
 def _row_sums(operators: Storage, final: Weights) -> Weights:

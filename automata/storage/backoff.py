@@ -34,6 +34,8 @@ _MOST_EXPLICIT_ARCS = 1 << 22
 class BackOff(Storage):
     """`fallbacks[state]` is an earlier state, or -1 for none; `discounts[state]` is its factor."""
 
+    backs_off = True
+
     def __init__(
         self,
         semiring: AnySemiring,
@@ -226,3 +228,11 @@ class BackOff(Storage):
             levels.append((ready, self.fallbacks[ready], self.discounts[ready]))
             done[ready] = True
         return levels
+
+
+def back_off_arcs(operators: Storage) -> tuple[Arcs, Indices, Floats]:
+    """The own arcs, fallbacks and discounts of a storage that `backs_off`."""
+    arcs, _, fallbacks, discounts = operators.stored_arcs()
+    assert fallbacks is not None
+    assert discounts is not None
+    return arcs, fallbacks, discounts

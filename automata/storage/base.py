@@ -85,6 +85,8 @@ class Storage(ABC):
     """Whether the symbols share one transition matrix, as in an HMM."""
     block_diagonal: ClassVar[bool] = False
     """Whether it was built from `blocks`, as a mixture is, even from only one."""
+    backs_off: ClassVar[bool] = False
+    """Whether `stored_arcs` has fallbacks."""
     one_weight_per_arc: ClassVar[bool] = False
     """Whether each stored weight is that of one arc, and not a factor of several."""
 

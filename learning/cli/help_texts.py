@@ -45,6 +45,16 @@ COMMANDS = {
         "of its most surprising event. A word with an unknown label has probability zero.",
         ["automata score model.json words.txt", f"automata score orders.json orders.csv {_LOG}"],
     ),
+    "ask": Help(
+        "give a pattern's chance and the steps left, for each open case",
+        "Write a row a prefix: its id, the probability that the whole word will match\n"
+        "--pattern, and the mean number of steps still to come. With --finished, only open\n"
+        "cases get a row. A case with an unknown label gets blanks.",
+        [
+            "automata ask model.json --pattern '.* search .*' --prefix login",
+            f"automata ask orders.json orders.csv -p '.* ship .*' {_LOG}",
+        ],
+    ),
     "predict": Help(
         "give the likeliest next labels after a prefix",
         "Write a row a prefix: its id, then the likeliest next labels, each followed by its\n"

@@ -73,7 +73,7 @@ def write_array(items: Iterable[str]) -> None:
 def write_table(
     columns: Mapping[str, Sequence[object] | Weights], *, json: bool, header: bool
 ) -> None:
-    """Write a row, or an object, for each entry of the columns."""
+    """Write a row, or an object, for each entry of the columns. NaN is a blank, or null."""
     size = len(next(iter(columns.values())))
     chunks = (
         {name: column[first : first + _CHUNK_ROWS] for name, column in columns.items()}
@@ -91,7 +91,10 @@ def write_table(
 def _rows(columns: Mapping[str, Sequence[object] | Weights]) -> str:
     codes, cells = [], []
     for column in columns.values():
-        if isinstance(column, np.ndarray) and column.dtype.kind in "fi":
+        if isinstance(column, np.ndarray) and column.dtype.kind == "f" and np.isnan(column).any():
+            codes.append("%s")
+            cells.append(["" if math.isnan(own) else f"{own:.12g}" for own in column.tolist()])
+        elif isinstance(column, np.ndarray) and column.dtype.kind in "fi":
             codes.append("%.12g" if column.dtype.kind == "f" else "%d")
             cells.append(column.tolist())
         else:

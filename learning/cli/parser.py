@@ -173,6 +173,16 @@ def _score(parser: Parser) -> None:
     add("--header", action="store_true", help="name the columns, as on a terminal")
 
 
+def _ask(parser: Parser) -> None:
+    add_model(parser, distribution=True)
+    add_words(parser, optional=True)
+    add = parser.add_argument
+    add("-p", "--pattern", metavar="REGEX", help="what a whole word must match, as in '.* pay .*'")
+    add("--prefix", nargs="*", metavar="LABEL", help="one prefix, in place of a file")
+    add("--length", type=_at_least(0), metavar="N", help="the words' length; a process needs it")
+    add("--header", action="store_true", help="name the columns, as on a terminal")
+
+
 def _predict(parser: Parser) -> None:
     add_model(parser, distribution=True)
     add_words(parser, optional=True)
@@ -269,6 +279,7 @@ def _positive(text: str) -> float:
 _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "learn": ("fitting", _learn),
     "score": ("scoring", _score),
+    "ask": ("asking", _ask),
     "predict": ("scoring", _predict),
     "sample": ("sampling", _sample),
     "info": ("describing", add_model),

@@ -30,7 +30,7 @@ def score(options: Namespace) -> None:
     logs = model.log_prob(sample, unknown="zero") + 0.0
     steps = sample.encoded.seen_lengths + (sample.finished & model.stops)
     columns: dict[str, Sequence[object] | Weights] = {
-        "id": _ids(sample),
+        "id": ids_of(sample),
         "log_prob": logs,
         "mean_surprisal": 0.0 - logs / np.maximum(steps, 1),
     }
@@ -44,7 +44,7 @@ def score(options: Namespace) -> None:
         note(
             f"Log-likelihood of {scored}: {total:,.2f}; mean surprisal {abs(total) / n_steps:.4g}."
         )
-    unknown = _report_unknown(sample, model.alphabet, "probability zero")
+    unknown = report_unknown(sample, model.alphabet, "probability zero")
     if impossible := int((~possible & ~unknown).sum()):
         say(f"{counted(impossible, 'word')} of known labels had probability zero.")
 
@@ -73,12 +73,13 @@ def predict(options: Namespace) -> None:
 def _weigh(options: Namespace) -> None:
     model = read_model(options)
     sample = read_words(options, model.alphabet)
-    columns = {"id": _ids(sample), "weight": model.weights(sample, unknown="zero")}
+    columns = {"id": ids_of(sample), "weight": model.weights(sample, unknown="zero")}
     write_table(columns, json=options.json, header=options.header)
-    _report_unknown(sample, model.alphabet, "the semiring's zero")
+    report_unknown(sample, model.alphabet, "the semiring's zero")
 
 
-def _ids(sample: Sample) -> Sequence[Label] | Weights:
+def ids_of(sample: Sample) -> Sequence[Label] | Weights:
+    """The case ids, or else the words' numbers from 1."""
     return np.arange(1, len(sample) + 1) if sample.ids is None else sample.ids
 
 
@@ -100,7 +101,7 @@ def _most_surprising(model: Distribution, sample: Sample) -> dict[str, Sequence[
     }
 
 
-def _report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
+def report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
     """Say how many words hold a label that the model lacks, and flag those that it cannot read."""
     flags = np.zeros(len(sample), np.bool_)
     if unknown := sample.alphabet[len(alphabet) :]:
@@ -119,13 +120,13 @@ def _report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
 
 def _predictions(model: Distribution, sample: Sample, top: int) -> Iterator[Prediction]:
     possible = np.zeros(len(sample), np.bool_)
-    ids, step = _ids(sample), max(_CHUNK_CELLS // (len(model.alphabet) + 1), 1)
+    ids, step = ids_of(sample), max(_CHUNK_CELLS // (len(model.alphabet) + 1), 1)
     for first in range(0, len(sample), step):
         part = slice(first, first + step)
         rows = model.next_symbols(sample[part], unknown="zero")
         possible[part] = rows.any(axis=1)
         yield from zip(ids[part], _best(model, rows, top), strict=True)
-    unknown = _report_unknown(sample, model.alphabet, "no prediction")
+    unknown = report_unknown(sample, model.alphabet, "no prediction")
     if impossible := int((~possible & ~unknown).sum()):
         say(f"{counted(impossible, 'word')} had probability zero, and got no prediction.")
 

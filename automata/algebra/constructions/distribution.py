@@ -16,6 +16,7 @@ from automata.errors import Argument, Divergent, InvalidModel, InvalidSetting, S
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.ma import MA, AnyModel, Summing, model_of, named_like
+from automata.models.parts import Parts
 from automata.models.stochastic import TOLERANCE, Process
 from automata.semirings.base import Ordered
 from automata.semirings.floats import NONNEGATIVE, REAL, Real
@@ -26,6 +27,7 @@ DEFAULT_FLOOR = 1e-6
 
 _LEAST_FLOOR = 1e-300  # alters no share that floats can hold, yet keeps every score finite
 _WALKS = _STEPS = 16  # in the search for negative shares
+_MORE_WALKS = 2048
 
 
 def distribution(
@@ -107,6 +109,17 @@ def clip(model: Summing, *, stopping: bool = True, floor: float = DEFAULT_FLOOR)
     return Clipped(real, np.vstack([leaving, real.final]).T.copy(), floor, stops=stopping)
 
 
+def is_unclipped(model: Clipped) -> bool:
+    """Whether the model has no floor, and a longer search finds no negative share to clip."""
+    return model.floor <= _LEAST_FLOOR and not _shows_negative_shares(model, _MORE_WALKS)
+
+
+def with_positive_total(model: Clipped) -> Parts:
+    """The signed automaton, negated if its total is negative, which clipping ignores."""
+    parts = model.model.parts
+    return parts.times(np.sign(parts.initial @ model.table[:, : len(model.outcomes)].sum(axis=1)))
+
+
 def _has_no_total(clipped: Clipped) -> bool:
     """Whether the weights of all words cancel out, so that their shares are rounding error."""
     initial, backward = clipped.model.initial, clipped.table.sum(axis=1)
@@ -115,13 +128,13 @@ def _has_no_total(clipped: Clipped) -> bool:
         return not abs(initial @ backward) > TOLERANCE * min(terms, 1)
 
 
-def _shows_negative_shares(clipped: Clipped) -> bool:
+def _shows_negative_shares(clipped: Clipped, walks: int = _WALKS) -> bool:
     """Whether a few random walks meet a share that is negative by more than rounding.
 
     They follow the model's own shares, since after a rare symbol rounding error is magnified.
     """
     model, random = clipped.model, np.random.default_rng(0)
-    n_symbols, states = len(model.alphabet), np.tile(model.initial, (_WALKS, 1))
+    n_symbols, states = len(model.alphabet), np.tile(model.initial, (walks, 1))
     for _ in range(_STEPS):
         with np.errstate(all="ignore"):
             weights = states @ clipped.table[:, : n_symbols + clipped.stops]
@@ -129,7 +142,7 @@ def _shows_negative_shares(clipped: Clipped) -> bool:
             shares, states = weights / totals, states / totals
             if not (shares > -TOLERANCE).all():
                 return True
-            drawn = (shares.cumsum(axis=1)[:, :-1] <= random.random((_WALKS, 1))).sum(axis=1)
+            drawn = (shares.cumsum(axis=1)[:, :-1] <= random.random((walks, 1))).sum(axis=1)
             for symbol in set(drawn.tolist()) - {n_symbols}:
                 states[drawn == symbol] = model.operators.step(states[drawn == symbol], symbol)
         states[drawn == n_symbols] = model.initial

@@ -1,1 +1,1 @@
-"""Measurements of a series: Hankel blocks, l2 distance and approximation."""
+"""Questions to a model: patterns, conditioning, entropy, Hankel blocks and l2 approximation."""

@@ -30,6 +30,7 @@ def substring_series(model: MA[K]) -> MA[K]:
     """The model that counts occurrences: w gets each word's weight once for each w in that word.
 
     For a distribution that is the mean number of occurrences, not the chance that there is one.
+    `probability(model, ".* w .*")` gives that.
     """
     return MA.from_operators(*summed_over_ends(model, before=True, after=True))
 

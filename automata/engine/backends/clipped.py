@@ -93,10 +93,13 @@ class ClippedBackend(Backend):
     def next_symbols(self, words: Words, positions: Indices) -> tuple[Floats, Floats]:
         if words.has_gaps:
             return self._after_gaps(words, positions)
-        nodes, places = words.nodes_at(positions)
-        states = read_nodes(self.tables, words.trie, nodes, states=True).states
         # Every prefix is possible, and callers ask no more of these logs than that.
-        return self.rows_from(states[places]), np.zeros(len(positions))
+        return self.rows_from(self.states_at(words, positions)), np.zeros(len(positions))
+
+    def states_at(self, words: Words, positions: Indices) -> Floats:
+        """The forward vector at each position of words that have no gaps, in any scale."""
+        nodes, places = words.nodes_at(positions)
+        return read_nodes(self.tables, words.trie, nodes, states=True).states[places]
 
     def _after_gaps(self, words: Words, positions: Indices) -> tuple[Floats, Floats]:
         """`next_symbols`, with the words that have gaps read by a filter state."""

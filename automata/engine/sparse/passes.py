@@ -78,6 +78,16 @@ def read_positions(
 
 
 @lean_kernel
+def run_table(table: Indices, start: int, symbols: Codes, offsets: Indices, ends: Indices) -> None:
+    """The state in which each word leaves a complete deterministic automaton."""
+    for word in range(len(ends)):
+        state = start
+        for place in range(offsets[word], offsets[word + 1]):
+            state = table[state, symbols[place]]
+        ends[word] = state
+
+
+@lean_kernel
 def step_once(graph: Graph, frontier: Frontier, count: int, symbol: int) -> int:
     """Move the first `count` places of `frontier` on `symbol`, into the places after them."""
     return step(graph, LOG_SUM, frontier, 0, count, symbol, count)

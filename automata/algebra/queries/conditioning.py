@@ -1,0 +1,136 @@
+"""A distribution given that a word matches a pattern, or given how it begins.
+
+The first is the product with the pattern's automaton, with its weights pushed by the chance of a
+match from each pair (Doob's h-transform). So sampling rejects nothing, however rare the pattern.
+Each is defined when what is given has positive probability, and is exact where the semiring is.
+"""
+
+import math
+from typing import TypeVar, cast, overload
+
+import numpy as np
+
+from automata.algebra.constructions.distribution import clip, distribution, is_unclipped
+from automata.algebra.queries.pairs import Pairs, lowered, raised
+from automata.algebra.queries.patterns import Pattern
+from automata.algebra.queries.products import product_storage
+from automata.algebra.queries.subjects import asked, pairs_for, stochastic
+from automata.alphabet import MISSING, Label, Word
+from automata.arrays import Weights, log_of
+from automata.engine.corpus.encoding import as_word, encode
+from automata.errors import ImpossibleWord
+from automata.limits import MAX_STATES, check_limit
+from automata.models.clipped import Clipped
+from automata.models.distribution import Distribution, impossible_prefix
+from automata.models.inference import Stochastic
+from automata.models.ma import MA, AnyModel, Summing
+from automata.models.parts import Parts, direct_sum
+from automata.models.stochastic import PFA
+from automata.models.weighing import Weigher
+from automata.semirings.base import AnyOrdered, P
+from automata.semirings.wide import BITS, WIDE, floats_of, wide
+
+_CANCELLED = 1e-13  # a sum this much smaller than its terms is rounding error
+
+_S = TypeVar("_S", bound=Stochastic[AnyOrdered])
+
+
+@overload
+def condition(model: Stochastic[P], pattern: Pattern, *, length: int | None = None) -> PFA[P]: ...
+@overload
+def condition(
+    model: Summing | Distribution, pattern: Pattern, *, length: int | None = None
+) -> Distribution: ...
+def condition(
+    model: Summing | Distribution, pattern: Pattern, *, length: int | None = None
+) -> Distribution:
+    """The distribution of the words that match `pattern`. The arguments are `probability`'s.
+
+    Raises:
+        ImpossibleWord: No word of positive probability matches.
+    """
+    found, matcher = asked(model, pattern, length)
+    pairs = pairs_for(found, matcher)
+    parts = pairs.model
+    if length is None:
+        values = pairs.chances()
+    else:
+        check_limit((length + 1) * len(matcher) * len(parts.initial), MAX_STATES, "states")
+        layers = list(pairs.chances_by_length(length))[::-1]
+        values = np.vstack([*layers, pairs.numbers.zeros(len(parts.initial))])
+        pairs = Pairs(parts, matcher.counting(length), signed=pairs.signed)
+    total = pairs.total(values)
+    if pairs.signed:  # a signed value may be zero or cancel, so each row has one scale
+        tops = (log_of(np.abs(values.real)) + values.imag * BITS * math.log(2)).argmax(axis=1)
+        values = np.broadcast_to(values[np.arange(len(values)), tops, None], values.shape)
+        terms = WIDE.times(
+            values[matcher.start, :1], wide(np.abs(parts.initial).max(keepdims=True))
+        )
+        total = total * (np.abs(floats_of(total, terms.imag)) > _CANCELLED * np.abs(terms.real))
+    if not pairs.numbers.nonzero(total).all():
+        shown = f" {pattern!r}" if isinstance(pattern, str) else ""
+        among = "" if length is None else f" among words of length {length}"
+        raise ImpossibleWord(
+            f"the pattern{shown} has probability zero{among}, so there is nothing to condition on"
+        )
+    pushed = _pushed(pairs, values, total)
+    if isinstance(found, Clipped) and pairs.signed:
+        return clip(MA.from_operators(*pushed), floor=found.floor)
+    return PFA.from_operators(*pushed)
+
+
+@overload
+def residual(model: _S, prefix: Word) -> _S: ...
+@overload
+def residual(model: Summing | Distribution, prefix: Word) -> Distribution: ...
+def residual(model: Summing | Distribution, prefix: Word) -> Distribution:
+    """The distribution of what follows `prefix`. Only the initial weights change.
+
+    Raises:
+        ImpossibleWord: The prefix has probability zero.
+    """
+    found, word = distribution(model), as_word(prefix)
+    if isinstance(found, Clipped) and (
+        is_unclipped(found) or not any(own is MISSING for own in word)
+    ):
+        return _clipped_residual(found, word)
+    own = stochastic(found)
+    parts, semiring = own.working, cast(AnyOrdered, own.working.semiring)
+    initial = own.filter(word).belief if semiring.arithmetic else _belief(parts, semiring, word)
+    return own.from_operators(*parts._replace(initial=initial)).with_states(own.names)
+
+
+def _belief(parts: Parts, semiring: AnyOrdered, word: tuple[Label, ...]) -> Weights:
+    weigher, row = Weigher(*parts[1:]), parts.initial[None]
+    for place, symbol in enumerate(encode([word], parts.alphabet).words.symbols.tolist()):
+        if not semiring.nonzero(row := weigher.step(row, symbol)).any():
+            raise impossible_prefix(word[place], place)
+        row = semiring.divide(row, semiring.sum(row, 1))
+    return np.array(row[0])
+
+
+def _pushed(pairs: Pairs, values: Weights, total: Weights) -> Parts:
+    numbers, semiring, pattern, blocks = pairs.numbers, pairs.model.semiring, pairs.pattern, []
+    for block, own in pairs.split(values):
+        keep = block.reached & numbers.nonzero(own.ravel())
+        rows, states = np.divmod(np.flatnonzero(keep), own.shape[1])
+        chances, none = own[rows, states], semiring.zeros(())
+        initial = np.where(rows == pattern.start, block.block.initial[states], none)
+        final = np.where(pattern.accepting[rows], block.block.final[states], none)
+        if semiring.nonzero(initial).any():
+            initial = numbers.divide(numbers.times(raised(initial, semiring), chances), total)
+            final = numbers.divide(raised(final, semiring), chances)
+            moves = product_storage(block, keep, own)
+            ends = lowered(initial, semiring), moves, lowered(final, semiring)
+            blocks.append(Parts(pairs.model.alphabet, *ends))
+    return direct_sum(blocks)
+
+
+def _clipped_residual(model: Clipped, word: Word) -> Clipped:
+    from automata.engine.backends.clipped import ClippedBackend
+
+    vectors, backend = model.model.initial[None], cast(ClippedBackend, model.backend)
+    for symbol in encode([word], model.alphabet).words.symbols.tolist():
+        vectors = backend.moved(vectors, symbol)
+    signed: AnyModel = MA.from_operators(*model.model.parts._replace(initial=vectors[0]))
+    return Clipped(signed, model.table, model.floor, stops=model.stops)

@@ -1,0 +1,117 @@
+"""Entropy and divergence estimated from random words, with a bound on the error.
+
+Each position adds the entropy, or divergence, of what may come next, which varies less than the
+surprisal of what did. A word's length, whose mean is known, is a control variate. A process is run
+in many separate words, without their first quarters. Costs a next-symbol row for each symbol drawn.
+"""
+
+import math
+import sys
+from contextlib import suppress
+
+import numpy as np
+
+from automata.algebra.queries.probability import expected_length
+from automata.algebra.totals.expectations import stationary_distribution
+from automata.alphabet import UNKNOWN
+from automata.arrays import Floats, log_of
+from automata.engine.backends.base import MAX_SAMPLED
+from automata.engine.corpus.encoding import Corpus
+from automata.engine.corpus.words import Words
+from automata.errors import LimitExceeded
+from automata.graphs.reachability import reachable
+from automata.models.distribution import Distribution
+from automata.models.inference import Stochastic
+from automata.semirings.floats import NONNEGATIVE
+
+_LEAST_WORDS = 100
+_BATCH_POSITIONS = 1 << 16
+_MOST_LABELS = 256  # with more, whole rows cost more than they gain
+_RUN = 1000  # symbols in a word of a process
+_BURN_IN = _RUN // 4
+_UNSETTLED = 1e-4
+
+
+def sampled_information(
+    p: Distribution,
+    q: Distribution | None,
+    n_symbols: int,
+    random: np.random.Generator,
+    *,
+    finite: bool,
+) -> tuple[float, float]:
+    """The entropy of `p`, or its divergence from `q`, and the error. Say if it is `finite`."""
+    if not p.stops:
+        p, q = _in_the_long_run(p, q)
+    batches, drawn, count, more = list[Floats](), 0, 0, 4
+    while drawn < n_symbols or count < _LEAST_WORDS:
+        steps = MAX_SAMPLED + 1 if p.stops else _RUN
+        words = p.backend.draw(p.backend.start(), more, steps, random, stops=p.stops).words
+        if np.isinf(terms := _terms(p, q, words, finite=finite)).any():
+            return math.inf, 0.0
+        if p.stops:
+            batches.append(np.stack([np.add.reduceat(terms, words.start_positions), words.lengths]))
+        else:
+            runs = terms.reshape(more, -1)[:, _BURN_IN:_RUN]
+            early, late = (half.mean(axis=1) for half in np.split(runs, 2, axis=1))
+            batches.append(np.stack([(early + late) / 2, late - early]))
+        drawn, count = drawn + words.n_positions, count + more
+        wanted = max(min(n_symbols - drawn, _BATCH_POSITIONS) * count // drawn, 0) + 1
+        more = min(4 * count, max(wanted, min(_LEAST_WORDS - count, 4)))
+    values, others = np.hstack(batches)
+    # What is rarer than one word in all may not have been met.
+    bias = 3 * float(np.abs(values).max()) / count
+    if not p.stops:
+        bias = bias / _RUN + abs(float(others.mean()))
+    elif isinstance(p, Stochastic) and others.var() > 0:
+        slope = np.cov(values, others, bias=True)[0, 1] / others.var()
+        values = values - slope * (others - expected_length(p, after=[()])[0])
+    return max(0.0, float(values.mean())), 3 * float(values.std(ddof=2)) / math.sqrt(count) + bias
+
+
+def _terms(p: Distribution, q: Distribution | None, words: Words, *, finite: bool) -> Floats:
+    """What each position adds."""
+    if max(len(p.alphabet), len((q or p).alphabet)) > _MOST_LABELS:
+        sample = Corpus(p.alphabet, words, np.ones(len(words), np.bool_))
+        ours, theirs = (
+            np.concatenate(own.surprisal(sample, unknown="zero")) for own in (p, q or p)
+        )
+        terms = ours if q is None else theirs - ours
+        return terms if p.stops else np.insert(terms, words.offsets[1:], 0)
+    rows = _rows(p, words)
+    logs = -np.log(np.where(rows > 0, rows, 1))
+    if q is not None:
+        lacking = q.alphabet.symbols.get(UNKNOWN, -1)
+        symbols = np.array([q.alphabet.symbols.get(own, lacking) for own in p.alphabet], np.int64)
+        others = _rows(q, Words(symbols.clip(0).astype(np.int32)[words.symbols], words.offsets))
+        columns = np.append(symbols, len(q.alphabet)) if p.stops else symbols
+        others = (others[:, columns] * (columns >= 0)).clip(finite * sys.float_info.min)
+        logs = -logs - log_of(np.where(rows > 0, others, 1))
+    return np.asarray((rows * logs).sum(axis=1))
+
+
+def _rows(model: Distribution, words: Words) -> Floats:
+    rows = np.vstack([own for _, own in model.backend.each_next_symbol(words)])
+    return rows[:, : len(model.outcomes)]
+
+
+def _in_the_long_run(
+    p: Distribution, q: Distribution | None
+) -> tuple[Distribution, Distribution | None]:
+    """If `p` takes longer to settle than is left out, it starts settled, and `q` in any state."""
+    if not isinstance(p, Stochastic):
+        return p, q
+    with suppress(LimitExceeded):
+        chain = p.working.mapped(NONNEGATIVE, p.working.semiring.to_floats)
+        settled = stationary_distribution(p.from_operators(*chain))
+        now, gap, inflow = chain.initial, np.zeros(len(settled)), chain.operators.products()[1]
+        for step in range(_RUN):
+            now = inflow(now)
+            gap += (now - settled) * (step >= _BURN_IN)
+        if np.abs(gap).sum() > _UNSETTLED * _RUN:
+            p = p.from_operators(*chain._replace(initial=settled))
+            if isinstance(q, Stochastic):
+                other = q.working.mapped(NONNEGATIVE, q.working.semiring.to_floats)
+                reached = reachable(other.initial > 0, *other.operators.dependencies())
+                q = q.from_operators(*other._replace(initial=reached / reached.sum()))
+    return p, q

@@ -1,0 +1,107 @@
+"""The automaton on pairs of a model's state and a pattern's, with all its labels.
+
+A large back-off model stays one: a pair falls back within its pattern state. Memory is the stored
+arcs times the pattern's states, less the pairs that are not kept.
+"""
+
+import numpy as np
+
+from automata.algebra.queries.pairs import ListedPairs, keeps_back_off, lowered, numbers_of, raised
+from automata.arrays import Flags, Floats, Indices, Weights, offsets_of, ranges
+from automata.limits import MAX_STATES, check_limit
+from automata.semirings.base import AnySemiring
+from automata.storage.backoff import BackOff, back_off_arcs
+from automata.storage.base import Arcs, Storage, check_arcs
+from automata.storage.dense import Dense
+from automata.storage.sparse import joined, packed
+
+_BATCH_ARCS = 1 << 18
+_CELLS_PER_ARC = 12  # dense kernels are faster than sparse ones even on so many zeros
+_DENSE_CELLS = 1 << 24
+_MOST_GAIN = 1e4
+
+
+def product_storage(pairs: ListedPairs, keep: Flags, values: Weights | None = None) -> Storage:
+    """The moves among the marked pairs; with `values`, each times its target's over its source's.
+
+    With back-off, a pair that is not kept must have no path to the values that matter.
+    """
+    operators, semiring = pairs.block.operators, pairs.block.semiring
+    kept = np.flatnonzero(keep)
+    check_limit(len(kept), MAX_STATES, "states")
+    scales = None if values is None else values.ravel()[kept]
+    if keeps_back_off(operators):
+        product = _with_back_off(pairs, keep)
+        return product if scales is None else _pushed_back_off(product, scales)
+    arcs = _paired(operators.arcs(), pairs, keep, keep, scales)
+    shape = operators.n_symbols, len(kept), len(kept)
+    roomy = np.prod(shape, dtype=float) <= min(_CELLS_PER_ARC * len(arcs.weights), _DENSE_CELLS)
+    if not (roomy and semiring.sums_floats):
+        return packed(semiring, *shape[:2], arcs)
+    matrices = semiring.zeros(shape)
+    matrices[arcs.symbols, arcs.sources, arcs.targets] = arcs.weights
+    return Dense(semiring, matrices)
+
+
+def _paired(
+    arcs: Arcs, pairs: ListedPairs, keep: Flags, entered: Flags, scales: Weights | None
+) -> Arcs:
+    """The copies of `arcs` from kept pairs to `entered` ones; a target not kept becomes -1."""
+    size, semiring = len(pairs.block.initial), pairs.block.semiring
+    rows, states = np.divmod(np.flatnonzero(keep), size)
+    numbers = np.where(keep, np.cumsum(keep) - 1, -1)
+    starts = offsets_of(np.bincount(arcs.sources, minlength=size))
+    degrees, pieces, count = np.diff(starts)[states], [], 0
+    cuts = np.flatnonzero(np.diff(np.cumsum(degrees) // _BATCH_ARCS))
+    for batch in np.split(np.arange(len(states)), cuts):
+        sources = np.repeat(batch, degrees[batch])
+        _, symbols, targets, weights = arcs.take(ranges(starts[states[batch]], degrees[batch]))
+        targets = size * pairs.pattern.table[rows[sources], symbols] + targets
+        own = Arcs(sources, symbols, numbers[targets], weights).take(entered[targets])
+        check_arcs(count := count + len(own.weights))
+        pieces.append(own if scales is None else _pushed(own, scales, semiring))
+    return joined(pieces)
+
+
+def _pushed(arcs: Arcs, scales: Weights, semiring: AnySemiring) -> Arcs:
+    numbers = numbers_of(semiring)
+    onward = numbers.times(raised(arcs.weights, semiring), scales[arcs.targets])
+    return arcs._replace(weights=lowered(numbers.divide(onward, scales[arcs.sources]), semiring))
+
+
+def _with_back_off(pairs: ListedPairs, keep: Flags) -> BackOff:
+    operators, size = pairs.block.operators, len(pairs.block.initial)
+    own, fallbacks, discounts = back_off_arcs(operators)
+    # An arc to a pair that is dropped must still hide the fallback's, so it stays with no weight.
+    arcs = _paired(own, pairs, keep, np.repeat(keep.reshape(-1, size).any(axis=1), size), None)
+    arcs = arcs._replace(targets=arcs.targets.clip(0), weights=arcs.weights * (arcs.targets >= 0))
+    rows, states = np.divmod(np.flatnonzero(keep), size)
+    backing = size * rows + fallbacks[states]
+    backing = np.where((fallbacks[states] >= 0) & keep[backing], np.cumsum(keep)[backing] - 1, -1)
+    return BackOff(operators.semiring, operators.n_symbols, arcs, backing, discounts[states])
+
+
+def _pushed_back_off(product: BackOff, scales: Weights) -> BackOff:
+    """A state that hides nearly all its fallback's weight gets every arc as its own.
+
+    Otherwise the sum of its arcs would be a difference of large numbers.
+    """
+    semiring, width, states = product.semiring, product.n_symbols, np.arange(product.n_states)
+    backing = Arcs(states, states, product.fallbacks, product.discounts * (product.fallbacks >= 0))
+    discounts = _pushed(backing, scales, semiring).weights
+    listed = _gains(product.fallbacks, discounts) > _MOST_GAIN
+    check_arcs(int(listed.sum()) * width)
+    sources, symbols = np.repeat(states[listed], width), np.tile(np.arange(width), listed.sum())
+    added = Arcs(sources, symbols, *product.resolve(sources, symbols))
+    arcs = joined([product.own.take(~listed[product.own.sources]), added.take(added.weights > 0)])
+    fallbacks, discounts = np.where(listed, -1, product.fallbacks), np.where(listed, 0, discounts)
+    return BackOff(semiring, width, _pushed(arcs, scales, semiring), fallbacks, discounts)
+
+
+def _gains(fallbacks: Indices, discounts: Floats) -> Floats:
+    """For each state, the greatest product of discounts along the start of its fallback chain."""
+    gains = discounts
+    with np.errstate(over="ignore", invalid="ignore"):
+        while ((more := discounts * np.maximum(gains[fallbacks], 1)) > gains).any():
+            gains = np.fmax(gains, more)
+    return gains

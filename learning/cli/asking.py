@@ -1,0 +1,77 @@
+"""`automata ask`."""
+
+import math
+from argparse import Namespace
+from collections.abc import Sequence
+
+import numpy as np
+
+from automata.algebra.constructions.expressions.thompson import regex
+from automata.algebra.queries.patterns import Pattern
+from automata.algebra.queries.probability import expected_length, probability
+from automata.alphabet import Alphabet
+from automata.arrays import Flags, Floats, Weights
+from automata.errors import InvalidSetting
+from automata.models.distribution import Distribution
+from automata.models.ma import MA
+from learning.cli.console import counted, note, say
+from learning.cli.inputs import read_distribution, read_words, typed_word
+from learning.cli.output import write_table, written
+from learning.cli.scoring import ids_of, report_unknown
+from learning.data.sample import Sample
+
+
+def ask(options: Namespace) -> None:
+    """Write a pattern's chance, and the number of steps left, for each open case."""
+    if options.words is not None and options.prefix is not None:
+        raise InvalidSetting("give either a file of prefixes or --prefix, not both")
+    model = read_distribution(options)
+    if options.pattern is None and not model.stops:
+        raise InvalidSetting("a process has no steps left to count: give --pattern and --length")
+    if options.pattern is None and options.length is not None:
+        raise InvalidSetting("--length is that of the words that match, so it needs --pattern")
+    columns: dict[str, Sequence[object] | Weights]
+    if options.words is None:
+        word = typed_word(options.prefix or (), model.alphabet, options.missing)
+        model.filter(word)  # says where an impossible prefix goes wrong
+        columns = {"id": np.ones(1, np.int64), **_answers(model, Sample([word]), options)}
+    else:
+        sample = read_words(options, model.alphabet)
+        ids = ids_of(sample)
+        if options.finished is not None:
+            note(f"Answering for the {counted(int((~sample.finished).sum()), 'open case')}.")
+            chosen = np.flatnonzero(~sample.finished)
+            sample, ids = sample[chosen], [ids[index] for index in chosen.tolist()]
+        possible, columns = _possible(model, sample), {"id": ids}
+        for name, values in _answers(model, sample, options).items():
+            columns[name] = np.where(possible, values, math.nan)
+    write_table(columns, json=options.json, header=options.header)
+
+
+def _answers(model: Distribution, sample: Sample, options: Namespace) -> dict[str, Floats]:
+    answers = {}
+    if options.pattern is not None:
+        pattern = _pattern(options.pattern, model.alphabet)
+        answers["probability"] = probability(
+            model, pattern, after=sample, length=options.length, unknown="zero"
+        )
+    if model.stops:
+        answers["steps_left"] = expected_length(model, after=sample, unknown="zero")
+    return answers
+
+
+def _pattern(text: str, alphabet: Alphabet) -> Pattern:
+    """A label from several columns is named as the command writes it."""
+    names = [written(label) if isinstance(label, tuple) else label for label in alphabet]
+    if len(set(names)) < len(names):
+        return text
+    return MA.from_operators(*regex(text, alphabet=names).parts._replace(alphabet=alphabet))
+
+
+def _possible(model: Distribution, sample: Sample) -> Flags:
+    """Flag the cases that have an answer, and say how many have none."""
+    possible = model.prefix_log_prob(sample, unknown="zero") > -math.inf
+    unknown = report_unknown(sample, model.alphabet, "no answer")
+    if impossible := int((~possible & ~unknown).sum()):
+        say(f"{counted(impossible, 'word')} had probability zero, and got no answer.")
+    return possible

@@ -1,0 +1,41 @@
+"""`automata ask`, on a model whose answers are known: b comes before the end half the time."""
+
+from pathlib import Path
+
+from automata import HMM, NONNEGATIVE, PFA, save
+
+LOG = "id,step,done\nk1,a,no\nk2,a,yes\nk3,z,no\nk4,a,no\nk4,b,no\n"
+
+
+def test_each_open_case_gets_a_row_and_a_new_label_spoils_only_its_own(run):
+    Path("open.csv").write_text(LOG)
+    command = "ask coin.json open.csv -p '.*b.*' --case id --symbol step --finished done"
+    done = run(command + " --header")
+    assert done.rows == [
+        ["id", "probability", "steps_left"],
+        ["k1", "0.5", "3"],
+        ["k3", "", ""],
+        ["k4", "1", "3"],
+    ]
+    assert "unknown label ('z')" in done.err
+    assert run(command + " --json").json[1] == {"id": "k3", "probability": None, "steps_left": None}
+
+
+def test_a_prefix_may_be_typed_or_left_out(run):
+    assert run("ask coin.json -p '.*b.*' --prefix a b").rows == [["1", "1", "3"]]
+    assert run("ask coin.json -p 'a*' --prefix ? --missing ?").rows == [
+        ["1", "0.333333333333", "3"]
+    ]
+    assert run("ask coin.json").rows == [["1", "3"]]
+    assert "'c' is not in the alphabet" in run("ask coin.json -p c", status=2).err
+
+
+def test_a_label_of_several_columns_is_named_as_it_is_written(run):
+    save(PFA(NONNEGATIVE, [1], [0.5], {("scan", "start"): [[0.5]]}), "pairs.json")
+    assert run("""ask pairs.json -p '"scan+start"'""").rows == [["1", "0.25", "1"]]
+
+
+def test_a_process_needs_a_length(run):
+    save(HMM(NONNEGATIVE, [1], [[1]], {"h": [0.5], "t": [0.5]}), "fair.json")
+    assert run("ask fair.json -p 'h*' --length 3 --prefix h").rows == [["1", "0.25"]]
+    assert "--length" in run("ask fair.json -p 'h*'", status=2).err
