@@ -10,7 +10,7 @@ from automata.alphabet import Label
 from automata.errors import InvalidModel
 from automata.limits import check_cells
 from automata.models.arguments import Matrix, Values, Vector, Vectors
-from automata.models.building import initial_weights, labels_of
+from automata.models.building import L, initial_weights, labels_of
 from automata.models.ma import K2, MA, AnyModel, K, ModelOver
 from automata.models.parts import Parts
 from automata.semirings.base import FloatK
@@ -49,12 +49,12 @@ class FMA(MA[K]):
         emissions: Vectors[V],
         final: Vector[V],
     ) -> None: ...
-    def __init__(
+    def __init__(  # type: ignore[misc]
         self,
-        semiring: Any,
+        semiring: K,
         initial: Vector[Any],
         transition: Matrix[Any],
-        emissions: Any,
+        emissions: Mapping[L, Vector[Any]],
         final: Vector[Any],
     ) -> None:
         start = initial_weights(semiring, initial)

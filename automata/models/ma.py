@@ -37,6 +37,7 @@ from automata.models.arguments import (
     Values,
     Vector,
 )
+from automata.models.building import L, W
 from automata.models.building import initial_weights as initial_weights
 from automata.models.parts import Parts, check_one_semiring, sum_of
 from automata.models.weighing import Weigher
@@ -135,8 +136,12 @@ class MA(Generic[K]):
     def __init__(
         self, semiring: Accepting[K, V], initial: Vector[V], final: Vector[V], matrices: Matrices[V]
     ) -> None: ...
-    def __init__(
-        self, semiring: Any, initial: Vector[Any], final: Vector[Any], matrices: Any
+    def __init__(  # type: ignore[misc]
+        self,
+        semiring: K,
+        initial: Vector[Any],
+        final: Vector[Any],
+        matrices: Mapping[L, Matrix[Any]],
     ) -> None:
         parts = building.from_matrices(semiring, initial, final, matrices)
         self._assemble(*self._correct_rounding(parts, initial, [matrices, final]))
@@ -177,13 +182,13 @@ class MA(Generic[K]):
         alphabet: Labels = None,
         epsilon: Label = None,
     ) -> "MA[K2]": ...
-    @classmethod
+    @classmethod  # type: ignore[misc]
     def from_arcs(
         cls,
-        semiring: Any,
+        semiring: AnySemiring,
         initial: ByState[Any],
         final: ByState[Any],
-        arcs: Any,
+        arcs: Iterable[tuple[Hashable, Label, Hashable, object]],
         *,
         alphabet: Labels = None,
         epsilon: Label = None,
@@ -214,8 +219,10 @@ class MA(Generic[K]):
     def from_words(
         cls, semiring: Accepting[K2, V], table: Table[V], *, alphabet: Labels = None
     ) -> "MA[K2]": ...
-    @classmethod
-    def from_words(cls, semiring: Any, table: Any, *, alphabet: Labels = None) -> "AnyModel":
+    @classmethod  # type: ignore[misc]
+    def from_words(
+        cls, semiring: AnySemiring, table: Mapping[W, object], *, alphabet: Labels = None
+    ) -> "AnyModel":
         """The prefix tree that gives each word of `table` its weight, and any other word zero."""
         return cls.from_operators(*building.from_words(semiring, table, alphabet))
 
@@ -466,7 +473,9 @@ class MA(Generic[K]):
     def map_weights(
         self: ModelOver[Semiring[T]], semiring: Accepting[K2, V], function: Callable[[T], V]
     ) -> "MA[K2]": ...
-    def map_weights(self, semiring: Any, function: Callable[[Any], object]) -> "AnyModel":
+    def map_weights(  # type: ignore[misc]
+        self, semiring: AnySemiring, function: Callable[[Any], object]
+    ) -> "AnyModel":
         """The same states and arcs, with `function` of each weight that is not zero.
 
         Unlike `over`, this may change the series: `p.map_weights(VITERBI, float)` weighs a word
@@ -474,8 +483,7 @@ class MA(Generic[K]):
         """
         building.check_semiring_argument(semiring)
         parts = operations.listed(self._given)
-        source = parts.semiring
-        target: AnySemiring = semiring.working
+        source, target = parts.semiring, semiring.working
 
         def mapped(weights: Weights) -> Weights:
             results, used = target.zeros(weights.shape), source.nonzero(weights)

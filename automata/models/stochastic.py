@@ -2,6 +2,7 @@
 
 # mypy: disable-error-code="no-overload-impl"
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, SupportsFloat, cast, overload
 
 import numpy as np
@@ -21,6 +22,7 @@ from automata.models.arguments import (
     Vector,
     Vectors,
 )
+from automata.models.building import L
 from automata.models.fma import FMA
 from automata.models.inference import Stochastic
 from automata.models.ma import K2, MA, AnyModel, ExactModel, initial_weights
@@ -176,7 +178,9 @@ class Process(Stochastic[P]):
     def __init__(
         self, semiring: Accepting[P, V], initial: Vector[V], matrices: Matrices[V]
     ) -> None: ...
-    def __init__(self, semiring: Any, initial: Vector[Any], matrices: Any) -> None:
+    def __init__(  # type: ignore[misc]
+        self, semiring: P, initial: Vector[Any], matrices: Mapping[L, Matrix[Any]]
+    ) -> None:
         MA.__init__(self, semiring, initial, unit_final_weights(semiring, initial), matrices)
 
     def _validate(self) -> None:
@@ -247,8 +251,12 @@ class HMM(FMA[P], Process[P]):
         transition: Matrix[V],
         emissions: Vectors[V],
     ) -> None: ...
-    def __init__(
-        self, semiring: Any, initial: Vector[Any], transition: Matrix[Any], emissions: Any
+    def __init__(  # type: ignore[misc]
+        self,
+        semiring: P,
+        initial: Vector[Any],
+        transition: Matrix[Any],
+        emissions: Mapping[L, Vector[Any]],
     ) -> None:
         final = unit_final_weights(semiring, initial)
         FMA.__init__(self, semiring, initial, transition, emissions, final)

@@ -18,7 +18,8 @@ from automata.arrays import Flags, Floats, Indices
 from automata.engine.corpus.encoding import Corpus, OnUnknown, as_word, encode
 from automata.engine.corpus.words import Words
 from automata.errors import InvalidModel
-from automata.models.arguments import ArcList, ByState, Labels, Matrices, Values, Vector
+from automata.models.arguments import ArcList, ByState, Labels, Matrices, Matrix, Values, Vector
+from automata.models.building import L
 from automata.models.distribution import Seed, generator
 from automata.models.filtering import Filter
 from automata.models.ma import K2, MA, ExactModel
@@ -49,7 +50,9 @@ class Transducer(MA[P]):
     def __init__(
         self, semiring: Accepting[P, V], initial: Vector[V], matrices: Matrices[V]
     ) -> None: ...
-    def __init__(self, semiring: Any, initial: Vector[Any], matrices: Any) -> None:
+    def __init__(  # type: ignore[misc]
+        self, semiring: P, initial: Vector[Any], matrices: Mapping[L, Matrix[Any]]
+    ) -> None:
         super().__init__(semiring, initial, unit_final_weights(semiring, initial), matrices)
 
     def _validate(self) -> None:
