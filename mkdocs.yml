@@ -10,6 +10,7 @@ nav:
       - Probabilities: probabilities.md
       - Questions to a model: questions.md
       - Exact and symbolic checks: algebra.md
+      - Expressions: expressions.md
       - Equivalence and minimisation: equivalence.md
       - Semirings: semirings.md
       - Types: types.md
