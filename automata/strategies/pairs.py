@@ -6,13 +6,13 @@ Neither uses the library's decision procedures, so both can test those, in any s
 from collections.abc import Sequence
 
 from automata.alphabet import Alphabet, Label
-from automata.models.ma import MA, K
+from automata.models.ma import MA
 from automata.semirings.base import Field, Semifield, T
 from automata.settings import check_integer
 from automata.strategies.drafts import Draft
 from automata.strategies.layouts import StoredDrafts
 from automata.strategies.shapes import Chooser, Shape, ShapeRequest, add_cancelling, add_useless
-from automata.strategies.values import Given, chosen_labels, drawn_chooser, st
+from automata.strategies.values import Given, K, chosen_labels, drawn_chooser, st
 
 _MOST_CHANGES = 3
 

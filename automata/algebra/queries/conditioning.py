@@ -6,7 +6,7 @@ Each is defined when what is given has positive probability, and is exact where 
 """
 
 import math
-from typing import TypeVar, cast, overload
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -32,7 +32,7 @@ from automata.semirings.wide import BITS, WIDE, floats_of, wide
 
 _CANCELLED = 1e-13  # a sum this much smaller than its terms is rounding error
 
-_S = TypeVar("_S", bound=Stochastic[AnyOrdered])
+_S = TypeVar("_S", bound=Stochastic[Any])
 
 
 @overload

@@ -30,7 +30,9 @@ def probability(
     model: ModelOver[Ordered[T]], pattern: Pattern, *, length: int | None = None
 ) -> T: ...
 @overload
-def probability(model: Distribution, pattern: Pattern, *, length: int | None = None) -> float: ...
+def probability(
+    model: Summing | Distribution, pattern: Pattern, *, length: int | None = None
+) -> float: ...
 @overload
 def probability(
     model: Summing | Distribution,

@@ -234,6 +234,22 @@ au.clip(nfa)  # wrong
 check_minimise(costs)  # wrong
 check_renormalise(nfa)  # wrong
 
+# Questions
+assert_type(au.probability(pfa, "a+"), Fraction)
+assert_type(au.probability(pfa, nfa), Fraction)
+assert_type(au.condition(pfa, "a+"), PFA[Rational])
+assert_type(au.residual(pfa, "a"), PFA[Rational])
+assert_type(au.residual(hmm, "a"), HMM[NonNegative])
+assert_type(au.entropy(rounded).value, float)
+assert_type(au.to_regex(costs), str)
+assert_type(au.probability(counts, "a"), float), au.kl_divergence(pfa, rounded)
+au.probability(costs, "a")  # wrong
+au.probability(pfa, real)  # wrong
+au.condition(nfa, "a")  # wrong
+au.residual(best, "a")  # wrong
+au.entropy(costs)  # wrong
+au.kl_divergence(pfa, nfa)  # wrong
+
 # Weights and arrays that come back
 assert_type(exact("a"), Fraction)
 assert_type(costs("a"), float)
@@ -368,4 +384,5 @@ if TYPE_CHECKING:  # too slow to run here
     au.load("lm.arpa", "arpa").over(LOG).sample(1)
     strategies.pfas(semiring=strategies.semirings(kind=Ordered))
     au.minimise(strategies.automata().example())
+    au.equivalent(*strategies.equivalent_pairs().example())
     learner: learning.Learner[HMM[NonNegative]] = EM(2, family=HMM)
