@@ -26,7 +26,7 @@ from automata.semirings.base import Ordered
 
 
 @overload
-def probability(
+def probability(  # type: ignore[overload-overlap]
     model: ModelOver[Ordered[T]], pattern: Pattern, *, length: int | None = None
 ) -> T: ...
 @overload
