@@ -17,6 +17,7 @@ import numpy as np
 from automata.alphabet import Alphabet, Word
 from automata.errors import InvalidSample
 from automata.models.inference import Stochastic
+from automata.models.ma import MA
 from automata.models.stochastic import PFA
 from automata.models.transducer import Transducer
 from automata.semirings.floats import NonNegative
@@ -144,6 +145,8 @@ class EM(EMSettings[Model]):
         whole = len(pilot) == source.extent.length
         result = self._finished(family, source, found.leaders if whole else found.leaders[-1:])
         model = family.model(result.parameters)
+        if isinstance(self.init, MA) and isinstance(model, MA) and size == self.init.n_states:
+            model = model.with_states(self.init.names if model.n_states == size else None)
         settings = {"n_states": size, "family": family.name}
         if found.trials:
             settings["starts_raced_first"] = self.restarts

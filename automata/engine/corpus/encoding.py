@@ -196,7 +196,9 @@ def scan(words: Iterable[Word]) -> tuple[list[Label], Words]:
     source = iterate_words(words)
     symbols: list[Codes] = [np.zeros(0, np.int32)]
     lengths: list[int] = []
-    while chunk := list(islice(source, _CHUNK)):
+    # Words that are made as they are read are numbered while they are still in the cache.
+    step = _CHUNK if hasattr(words, "__len__") else _CHUNK // 8
+    while chunk := list(islice(source, step)):
         kinds = set(map(type, chunk))
         if not kinds <= {list, tuple, str}:
             chunk = [_sized(word, len(lengths) + index) for index, word in enumerate(chunk)]

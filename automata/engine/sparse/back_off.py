@@ -18,9 +18,9 @@ def weigh_paths(
     graph: Graph, mode: int, symbols: Codes, offsets: Indices, finished: Flags, weights: Floats
 ) -> None:
     """`weigh_words` for a graph that backs off and has one initial state, and words with no gap."""
-    lanes = np.empty((6, _TOGETHER), np.int64)
-    words, places, states = lanes[0], lanes[1], lanes[2]
-    arcs, spans, searching = lanes[3], lanes[4], lanes[5]
+    lanes = np.empty((7, _TOGETHER), np.int64)
+    words, places, states, wanted = lanes[0], lanes[1], lanes[2], lanes[3]
+    arcs, spans, listed = lanes[4], lanes[5], lanes[6]
     count = started = 0
     while True:
         while count < _TOGETHER and started < len(weights):
@@ -47,26 +47,28 @@ def weigh_paths(
             # With at most one arc a symbol, a state that lacks few symbols needs little search.
             least = max(0, symbol - (graph.n_symbols - size))
             arcs[lane], spans[lane] = first + least, min(size, symbol + 1) - least
-            searching[wide] = lane
+            wanted[lane], listed[wide] = symbol, lane
             wide += spans[lane] > 1
         while wide:
             kept = 0
             for index in range(wide):
-                lane = searching[index]
+                lane = listed[index]
                 half = spans[lane] >> 1
-                arcs[lane] += half * (graph.symbols[arcs[lane] + half] <= symbols[places[lane]])
+                arcs[lane] += half * (graph.symbols[arcs[lane] + half] <= wanted[lane])
                 spans[lane] -= half
-                searching[kept] = lane
+                listed[kept] = lane
                 kept += spans[lane] > 1
             wide = kept
+        # The lanes that found an arc are listed from the front, and the others from the back.
+        hits, misses = 0, count
         for lane in range(count):
             arc = min(arcs[lane], len(graph.symbols) - 1)
-            spans[lane] *= graph.symbols[arc] == symbols[places[lane]]
-        for lane in range(count):
-            word, state = words[lane], states[lane]
-            if spans[lane]:
-                weight, states[lane] = graph.weights[arcs[lane]], graph.targets[arcs[lane]]
-                places[lane] += 1
-            else:
-                weight, states[lane] = graph.discounts[state], graph.fallbacks[state]
-            weights[word] = extend(mode, weights[word], weight)
+            found = (spans[lane] > 0) & (graph.symbols[arc] == wanted[lane])
+            listed[hits] = listed[misses - 1] = lane
+            hits, misses = hits + found, misses - 1 + found
+        for lane in listed[:hits]:
+            weights[words[lane]] = extend(mode, weights[words[lane]], graph.weights[arcs[lane]])
+            states[lane], places[lane] = graph.targets[arcs[lane]], places[lane] + 1
+        for lane in listed[hits:count]:
+            weights[words[lane]] = extend(mode, weights[words[lane]], graph.discounts[states[lane]])
+            states[lane] = graph.fallbacks[states[lane]]

@@ -105,6 +105,20 @@ def test_scores_are_those_of_the_definition(order, compiled, tmp_path, monkeypat
         assert load(tmp_path / "again.arpa").log_prob(words) == pytest.approx(expected, rel=1e-12)
 
 
+def test_kenlm_agrees_on_a_pruned_file_and_on_what_we_write_of_it(tmp_path):
+    kenlm, words = pytest.importorskip("kenlm"), words_up_to("abéz", 4)
+    table = drawn_table(random.Random(0), 3)
+    # KenLM needs every context, though not every suffix, and it scores -99 as a number.
+    table = {ngram[:2]: (-1.5, -0.25) for ngram in table} | table
+    table = {ngram: (max(log, -3), back_off) for ngram, (log, back_off) in table.items()}
+    model = loaded(tmp_path, text_of(table, 3))
+    save(model, tmp_path / "again.arpa")
+    for name in "lm.arpa", "again.arpa":
+        theirs = kenlm.Model(str(tmp_path / name))
+        scores = [math.log(10) * theirs.score(" ".join(word)) for word in words]
+        assert scores == pytest.approx(model.log_prob(words), rel=1e-6)
+
+
 def sample(seed):
     rng = random.Random(seed)
     return ["".join(rng.choices("abcd", [8, 4, 2, 1], k=rng.randrange(7))) for _ in range(150)]

@@ -32,7 +32,7 @@ from automata import (
     to_ma,
     to_pfa,
 )
-from learning import fit_labelled
+from learning import EM, fit_labelled
 from tests.support.saved_models import examples, words_up_to
 
 ARCS = [
@@ -89,6 +89,7 @@ def test_files_and_labelled_paths_give_names(tmp_path):
     assert load(tmp_path / "m.fst.txt").arcs() == [(3, "a", 10, 0), (10, "b", 7, 0)]
     model = fit_labelled(["xy"], [["verb", "noun"]]).model
     assert (type(model), model.states) == (HMM, ("noun", "verb"))
+    assert EM(init=model, max_iter=1).fit(["xy"]).model.states == model.states
 
 
 @pytest.mark.parametrize("names", ["ab", "aab", [[], 1, 2], 3])
