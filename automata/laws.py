@@ -27,7 +27,8 @@ from automata.models.arguments import Matrix
 from automata.models.ma import MA, AnyModel, K, ModelOver, model_of
 from automata.models.parts import aligned
 from automata.semirings.base import AnySemiring, F, Field, P, Semifield, Semiring
-from automata.semirings.maps import floats_in_range
+from automata.semirings.floats import REAL
+from automata.semirings.maps import floats_in_range, innermost
 from automata.semirings.samples import sample_weights
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ def check_semiring(semiring: Semiring[T], values: Iterable[object] = ()) -> None
     add, times, zero, one = semiring.add, semiring.multiply, semiring.zero, semiring.one
 
     def law(name: str, left: object, right: object, *witness: object) -> None:
-        scale = max(map(abs, np.array(witness)), default=0) if _rounds_and_cancels(semiring) else 0
+        scale = max(map(_modulus, witness), default=0) if _rounds_and_cancels(semiring) else 0
         if not _same(semiring, left, right, max(scale, scale**3)):
             raise LawViolation(f"in {semiring}, {name} fails for {witness}: {left!r} != {right!r}")
 
@@ -239,7 +240,7 @@ def _compare(
     scale = 0.0
     if _rounds_and_cancels(model.semiring):  # errors go with the sum of the terms' moduli
         for source in (model, *sources):
-            moduli = source.map_weights(model.semiring, abs).weights(listed, unknown="zero")
+            moduli = source.map_weights(REAL, _modulus).weights(listed, unknown="zero")
             scale = max(scale, moduli.max(initial=0))
     for word, weight in zip(listed, model.weights(listed, unknown=unknown).tolist(), strict=True):
         if not _same(model.semiring, weight, expected := definition(word), scale):
@@ -257,11 +258,16 @@ def _long_words(model: AnyModel, count: int) -> list[tuple[Label, ...]]:
 
 
 def _rounds_and_cancels(semiring: AnySemiring) -> bool:
-    return semiring.arithmetic and semiring.signed
+    return innermost(semiring).arithmetic and semiring.signed
+
+
+def _modulus(weight: object) -> float:
+    """Of a number, or the sum of those of a pair."""
+    return float(np.abs(np.array(weight)).sum())
 
 
 def _same(semiring: AnySemiring, left: object, right: object, scale: float) -> bool:
     if semiring.exact or left is None:
         return bool(left == right)
-    floor = _TOLERANCE * (1 if semiring.logarithmic else scale)
+    floor = _TOLERANCE * (1 if innermost(semiring).logarithmic else scale)
     return np.allclose(np.asarray(left), np.asarray(right), rtol=_TOLERANCE, atol=floor)

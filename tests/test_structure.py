@@ -13,7 +13,7 @@ SOURCES = {
     for path in (ROOT / package).rglob("*.py")
 }
 ABSTRACT = {"Storage", "Family", "Semiring", "Semifield", "Field", "Ordered"}
-ABSTRACT |= {"FloatSemiring", "FlintField", "FractionFree"}
+ABSTRACT |= {"FloatSemiring", "FlintField", "FractionFree", "Derived", "Paired"}
 
 
 def classes(folder=""):

@@ -34,7 +34,9 @@ def acyclic_total(
     """
     sources, targets, numbers = links.take(np.argsort(labels[links.sources], kind="stable"))
     weights, places = table.distinct(numbers)
-    if field.symbolic and not all(weight.denominator.is_constant() for weight in weights):
+    if field.symbolic and any(
+        own.has_roots or not own.denominator.is_constant() for own in weights
+    ):
         return None
     pairs = [None if own == field.one else _split(own) for own in weights]
     steps = np.fromiter(pairs, object, len(pairs))[places].tolist()

@@ -174,7 +174,7 @@ class Elimination:
         self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None = None
     ) -> None:
         """Finish the rows of the states that `cycles` connects, or only of the `wanted` ones."""
-        eliminated = self._eliminate(cycles, rows)
+        eliminated = self._eliminate(cycles, rows) if self.semiring.stars_by_pivots else []
         if cycles:
             self.solve_dense(cycles, rows)
         if wanted is not None:
@@ -311,8 +311,10 @@ class FieldElimination(Elimination):
         weights = np.fromiter(
             (weight for row in cycles.values() for weight in row.values()), object
         )
-        if not self.semiring.negative(weights).any() or (found := self._numbers(weights)) is None:
+        if not self.semiring.negative(weights).any():
             return True
+        if (found := self._numbers(weights)) is None:
+            return not any(weight.has_roots for weight in weights)
         moduli = map(abs, found)
         absolute = {state: dict(zip(row, moduli, strict=False)) for state, row in cycles.items()}
         try:

@@ -165,6 +165,8 @@ class _System:
 
 def is_positive_near_zero(weight: "Ratio") -> bool:
     """Whether a formula is positive when each symbol is, and is far smaller than the next."""
+    if weight.has_roots:
+        return False  # not known
     above, below = weight.numerator, weight.denominator
     return bool(
         weight and above.coefficient(len(above) - 1) * below.coefficient(len(below) - 1) > 0

@@ -17,7 +17,10 @@ class Work:
     """The steps spent on the weights of one semiring. Only `working` fields are charged."""
 
     def __init__(self, semiring: AnySemiring, limit: int | None = None) -> None:
-        self._symbolic, self._metered = semiring.symbolic, semiring.public is not semiring
+        self._symbolic, self._metered = (
+            semiring.symbolic,
+            semiring.numeric and semiring.public is not semiring,
+        )
         self._limit = limit or (MAX_FORMULA_STEPS if self._symbolic else MAX_FRACTION_STEPS)
         self._spent = 0.0
 
@@ -25,6 +28,8 @@ class Work:
         """The cost of an operation with this result."""
         if not self._symbolic:
             return float(1 + (result.height_bits() / 128) ** 1.4)
+        if result.has_roots:
+            return len(result.parts) * sum(map(self.steps, result.parts.values()))
         above, below = result.numerator, result.denominator
         terms = len(above) + len(below)
         words = 1 + above.coefficient(len(above) // 2).bit_length() // 256 if above else 1

@@ -40,9 +40,9 @@ Run: TypeAlias = Callable[[ScaledRow, Symbols], ScaledRow]
 def suits_matrices(operators: Storage) -> bool:
     """Whether `MatrixSteps` is faster than `ArcSteps`."""
     semiring, size = operators.semiring, operators.n_states
-    if not semiring.rational:
-        return False
-    rows = size * (1 if operators.factored else operators.n_symbols)
+    if operators.factored or not semiring.rational:
+        return semiring.rational
+    rows = size * operators.n_symbols
     held = sum(np.count_nonzero(semiring.nonzero(weights)) for weights in operators.stored())
     return bool(held > rows and _CELLS_PER_ARC * held >= rows * size)
 
@@ -137,7 +137,7 @@ class MatrixSteps:
         (first,), below = cleared_factors(initial[:, None])
         self.start = ScaledRow(first.transpose(), below)
         (self._final,), self._at_end = cleared_factors(final[:, None])
-        self._room = max(4, _KEPT_CELLS // self._size**2)
+        self._room = max(4, _KEPT_CELLS // (1 + self._size**2))
         self._move = lru_cache(self._room)(self._cleared)
 
     def plan(self, words: list[Symbols]) -> tuple[list[Symbols], Run]:

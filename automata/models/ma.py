@@ -329,7 +329,7 @@ class MA(Generic[K]):
 
     @cached_property
     def _weigher(self) -> Weigher:
-        return Weigher(*self.working[1:])
+        return Weigher(self.working)
 
     @property
     def parts(self) -> Parts:

@@ -12,7 +12,7 @@ from automata.arrays import Indices, Weights
 from automata.errors import InvalidSetting, SemiringError
 from automata.models.parts import Parts
 from automata.semirings.base import AnyField, AnySemiring, Field, Semifield
-from automata.semirings.maps import convert, keeps_sums
+from automata.semirings.maps import convert, innermost, keeps_sums
 from automata.settings import check_integer
 from automata.storage.dense import Dense
 from automata.storage.sparse import packed
@@ -61,7 +61,7 @@ def over(
     """The same series in another semiring; see `MA.over`."""
     source = model.semiring
     if max_denominator is not None:
-        if not (target.exact and target.numeric and target.signed):
+        if not (target.exact and target.signed and innermost(target).numeric):
             raise InvalidSetting(f"max_denominator is for RATIONAL, not for {target}")
         check_integer("max_denominator", max_denominator, minimum=1)
         max_denominator = int(max_denominator)

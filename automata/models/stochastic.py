@@ -27,7 +27,6 @@ from automata.models.fma import FMA
 from automata.models.inference import Stochastic
 from automata.models.ma import K2, MA, AnyModel, ExactModel, initial_weights
 from automata.semirings.base import P2, AnyOrdered, AnySemiring, FloatP, Ordered, P
-from automata.semirings.maps import is_symbolic
 from automata.semirings.static import Accepting, V
 from automata.storage.base import Storage
 from automata.storage.factored import Factored
@@ -295,15 +294,14 @@ def check_start(model: AnyModel) -> AnyOrdered:
         )
     for name, vector in (("initial", initial), ("final", final)):
         for state in np.flatnonzero(semiring.negative(vector))[:1]:
-            shown = semiring.public_value(vector[state])
-            raise InvalidModel(f"the {name} weight of state {state} is negative: {shown}")
+            fault = _sign_fault(semiring, vector[state])
+            raise InvalidModel(f"the {name} weight of state {state} {fault}")
     if operators.has_negative():
         arcs = operators.arcs()
         for arc in np.flatnonzero(semiring.negative(arcs.weights))[:1]:
             raise InvalidModel(
                 f"the arc from state {arcs.sources[arc]} to state {arcs.targets[arc]} on "
-                f"{model.alphabet[arcs.symbols[arc]]!r} is negative: "
-                f"{semiring.public_value(arcs.weights[arc])}"
+                f"{model.alphabet[arcs.symbols[arc]]!r} " + _sign_fault(semiring, arcs.weights[arc])
             )
         raise InvalidModel("a factor of the matrices holds a negative weight")
     _check_ones(semiring, semiring.sum(initial[None, :], axis=1), "the initial weights")
@@ -324,6 +322,12 @@ def _trapped(operators: Storage, starts: Flags, stops: Flags) -> Flags:
     return trapped & reachable(starts, sources, targets) if trapped.any() else trapped
 
 
+def _sign_fault(semiring: AnyOrdered, weight: object) -> str:
+    imaginary = semiring.complex_parts(semiring.full(1, weight))[1]
+    fault = "not real" if semiring.nonzero(imaginary).any() else "negative"
+    return f"is {fault}: {semiring.public_value(weight)}"
+
+
 def _row_sums(operators: Storage, final: Weights) -> Weights:
     """For each state, the sum of its arcs and its final weight."""
     semiring, size = operators.semiring, operators.n_states
@@ -342,6 +346,7 @@ def _check_ones(semiring: AnyOrdered, totals: Weights, what: str) -> None:
         totals = semiring.to_floats(totals)
         wrong = ~(np.abs(totals - 1) <= TOLERANCE)
     for state in np.flatnonzero(wrong)[:1]:
-        long = is_symbolic(semiring) and sum(map(len, semiring.terms(totals[state]))) > _SHOWN_TERMS
+        parts = totals[state].parts.values() if semiring.symbolic else ()
+        long = sum(len(own.numerator) + len(own.denominator) for own in parts) > _SHOWN_TERMS
         total = "a long formula" if long else semiring.public_value(totals[state])
         raise InvalidModel(f"{what.format(state)} sum to {total}, not 1")

@@ -17,7 +17,10 @@ from automata.arrays import Weights
 from automata.engine.corpus.encoding import Encoded
 from automata.engine.corpus.words import Words
 from automata.errors import SemiringError, WordIndex
+from automata.models.parts import Parts
+from automata.models.unpairing import unpaired_parts
 from automata.semirings.base import AnySemiring
+from automata.semirings.derived import Paired
 from automata.semirings.floats import FloatSemiring
 from automata.semirings.fraction_free import FractionFree
 from automata.storage.base import Step, Storage
@@ -32,16 +35,17 @@ R = TypeVar("R")
 class Weigher:
     """Weighs words under one automaton."""
 
-    def __init__(self, initial: Weights, operators: Storage, final: Weights) -> None:
-        self.initial = initial
-        self.operators = operators
-        self.final = final
+    def __init__(self, model: Parts) -> None:
+        self._model = model
+        _, self.initial, self.operators, self.final = model
 
     def weights(self, encoded: Encoded) -> Weights:
         """The weight of each word; zero for one that holds an unknown label."""
         words, semiring = encoded.words, self.operators.semiring
         if not self.operators.n_states:
             return semiring.public.zeros(len(words))
+        if isinstance(public := semiring.public, Paired):
+            return public.join(*(side.weights(encoded) for side in self._sides))
         compiled = self._compiled
         if compiled and len(words.offsets) == 2 and not len(encoded.unknown):
             weight = compiled.weight(words)
@@ -97,12 +101,18 @@ class Weigher:
             (MatrixSteps if suits_matrices(part) else ArcSteps, part, span)
             for part, span in operators.blocks()
         ]
+        if any(kind is ArcSteps and part.factored for kind, part, _ in blocks):
+            return []  # its arcs are far more than its weights
         if all(kind is ArcSteps for kind, _, _ in blocks):
             blocks = [(ArcSteps, operators, slice(None))]
         return [
             (kind(semiring, self.initial[span], part, self.final[span]), span)
             for kind, part, span in blocks
         ]
+
+    @cached_property
+    def _sides(self) -> list["Weigher"]:
+        return list(map(Weigher, unpaired_parts(self._model)))
 
     @cached_property
     def _prepared(self) -> Storage:

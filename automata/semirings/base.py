@@ -48,6 +48,8 @@ class Semiring(ABC, Generic[T]):
     """Weights other than zero can sum to zero, so paths can cancel."""
     symbolic: bool = False
     """Weights are formulas, which stand for numbers only once `substitute` has been applied."""
+    stars_by_pivots: bool = True
+    """False if only `star_times` can tell whether a matrix has a star, as its loops can cancel."""
     weight_scale: Literal["linear", "log", "cost"] | None = None
     """Whether a weight is a real number x itself, ln x or -ln x; None if it stands for no number.
 
@@ -288,6 +290,10 @@ class Semiring(ABC, Generic[T]):
         """The natural logs of the absolute values of the numbers that `weights` stand for."""
         return self.to_logs(np.abs(weights) if self.signed else weights)
 
+    def complex_parts(self, weights: Weights) -> tuple[Weights, Weights]:
+        """The weights that stand for the real parts of `weights`, and for the imaginary ones."""
+        return weights, self.zeros(weights.shape)
+
     def from_floats(self, numbers: Floats) -> Weights:
         """The weights that stand for `numbers`, which are not negative unless `signed`."""
         if self._scale() != "linear":
@@ -399,6 +405,14 @@ class Field(Semifield[T]):
     def subtract(self, left: Weights, right: Weights) -> Weights:
         """`left` minus `right`, entry by entry."""
         return np.asarray(self.plus(left, self.negate(right)), self.dtype)
+
+    def opposite(self, value: T) -> T:
+        """`negate`, for one value."""
+        return self.scalar(self.negate(self.full(1, value))[0])
+
+    def quotient(self, left: T, right: T) -> T:
+        """`divide`, for one pair of values."""
+        return self.scalar(self.divide(self.full(1, left), self.full(1, right))[0])
 
     def row_reduce(self, matrix: Weights) -> tuple[Weights, Indices]:
         """The rows of the reduced echelon form that are not zero, and their pivot columns."""

@@ -54,11 +54,9 @@ class FlintField(FractionFree[T], Field[T]):
         return self.public.log_moduli(self.to_public(weights))
 
     def opposite(self, value: T) -> T:
-        """`negate`, for one value."""
         return cast(T, operator.sub(self.zero, value))
 
     def quotient(self, left: T, right: T) -> T:
-        """`divide`, for one pair of values."""
         return cast(T, operator.truediv(left, right))
 
     def subtract(self, left: Weights, right: Weights) -> Weights:
@@ -203,16 +201,20 @@ def entries_of(matrix: fmpq_mat | nmod_mat) -> Weights:
     return np.fromiter(matrix.entries(), object, shape[0] * shape[1]).reshape(shape)
 
 
-def reflections(coefficients: Sequence[T]) -> Iterator[T]:
+def reflections(
+    coefficients: Sequence[T], conjugate: Callable[[T], T] | None = None
+) -> Iterator[T]:
     """The reflection coefficients of a polynomial, given from its constant term up.
 
     All its roots are inside the unit circle exactly when each has modulus below one (Schur-Cohn).
+    Complex coefficients need their `conjugate`.
     """
     terms = np.fromiter(coefficients, object)
     while len(terms) > 1:
         reflection = terms[:1] / terms[-1:]
         yield reflection[0]
-        terms = (terms - reflection * terms[::-1])[1:]
+        mirrored = entrywise(conjugate, terms[::-1]) if conjugate else terms[::-1]
+        terms = (terms - reflection * mirrored)[1:]
         if not terms[-1]:
             return
         terms = terms / terms[-1:]

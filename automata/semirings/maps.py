@@ -1,9 +1,10 @@
 """Convert weights from one semiring to another, entry by entry, keeping the numbers.
 
-Defined when both semirings declare a `weight_scale`. Linear in the weights.
+Defined when both declare a `weight_scale`, or are `Derived` from ones that do. Linear in time.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from automata.arrays import Floats, Weights
 from automata.errors import SemiringError
 from automata.semirings.base import AnySemiring, entrywise
+from automata.semirings.derived import Derived
 
 if TYPE_CHECKING:
     from automata.semirings.symbols import Symbolic
@@ -23,24 +25,36 @@ def is_symbolic(semiring: AnySemiring) -> TypeGuard["Symbolic"]:
     return semiring.symbolic
 
 
+def innermost(semiring: AnySemiring) -> AnySemiring:
+    """The semiring that this one is derived from in the end, or itself."""
+    return innermost(semiring.base) if isinstance(semiring, Derived) else semiring.public
+
+
 def keeps_sums(source: AnySemiring, target: AnySemiring) -> bool:
     """Whether `convert` commutes with sums. It always commutes with products."""
-    if not (source.numeric and target.numeric):
+    ours, theirs = innermost(source), innermost(target)
+    if ours != theirs and not (ours.numeric and theirs.numeric):
         raise SemiringError(
             f"no map from {source} to {target} is known to keep the series; "
             "give your own to map_weights"
         )
-    return target.boolean or source.selective == target.selective
+    return theirs.boolean or ours.selective == theirs.selective
 
 
 def convert(
     weights: Weights, source: AnySemiring, target: AnySemiring, max_denominator: int | None = None
 ) -> Weights:
     """The weights of `target` that stand for the same numbers; `BOOLEAN` keeps the support."""
+    if source == target and not innermost(source).symbolic and max_denominator is None:
+        return weights
+    if isinstance(target, Derived):
+        return target.embedded(weights, source, partial(convert, max_denominator=max_denominator))
+    if isinstance(source, Derived):
+        return convert(source.projected(weights), source.base, target, max_denominator)
     if source.symbolic:
         if target.symbolic:
             return target.coerced(source.to_public(weights))
-        source.to_fractions(weights)  # refuses a weight that still holds a symbol
+        source.log_moduli(weights)  # refuses a weight that still holds a symbol, or I
     if not target.signed:
         for value in source.to_public(weights[source.negative(weights)][:1]):
             raise SemiringError(f"the weight {value} is negative, so it is not in {target}")

@@ -9,23 +9,28 @@ import operator
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import ClassVar, TypeAlias, cast
 
 import numpy as np
 from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
 
 from automata.arrays import Indices, Weights
 from automata.errors import LimitExceeded
-from automata.semirings.base import AnyField, entrywise
+from automata.semirings.base import AnyField, once_each
 from automata.semirings.flint_fields import FlintField
 
 MAX_WORKING_TERMS = 1_000_000
+
+Roots: TypeAlias = frozenset[int]
+"""Stands for the product of the square roots of these primes, or of -1."""
 
 
 class Ratio:
     """A quotient of integer polynomials, in lowest terms, with a positive leading term below."""
 
     __slots__ = ("denominator", "numerator")
+    has_roots: ClassVar[bool] = False
+    """True in the subclass `Surd`, which has `parts` but no numerator or denominator."""
 
     def __init__(self, numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> None:
         if not denominator.is_one():
@@ -68,6 +73,20 @@ class Ratio:
 
     def __truediv__(self, other: "Ratio") -> "Ratio":
         return self * other.inverse()
+
+    @property
+    def parts(self) -> dict[Roots, "Ratio"]:
+        """The factor of each square root in this weight."""
+        return {frozenset(): self}
+
+    def is_number(self) -> bool:
+        """Whether it holds no symbol."""
+        parts = self.parts.values()
+        return all(own.numerator.is_constant() and own.denominator.is_constant() for own in parts)
+
+    def scaled(self, factor: int) -> "Ratio":
+        """One of the `parts`, times an integer."""
+        return self if factor == 1 else Ratio(self.numerator * int(factor), self.denominator)
 
     def inverse(self) -> "Ratio":
         """One over this."""
@@ -129,8 +148,8 @@ class RationalFunctions(FlintField[Ratio]):
         """A rational number as a function."""
         return Ratio(self.ring.constant(numerator), self.ring.constant(denominator))
 
-    def denominator(self, value: Ratio) -> fmpz:
-        return value.denominator.content()
+    def denominator(self, value: Ratio) -> int:
+        return math.lcm(*(int(part.denominator.content()) for part in value.parts.values()))
 
     def numerator(self, value: Ratio, denominator: int) -> Ratio:
         return value if denominator == 1 else value * self.constant(denominator, 1)
@@ -155,20 +174,24 @@ class RationalFunctions(FlintField[Ratio]):
         groups = np.repeat(np.arange(count), turned.shape[-1])
         return self.sum_by(turned.ravel(), groups, count).reshape(turned.shape[:-1])
 
-    def characteristic_factors(self, matrix: Weights) -> Iterator[list[Ratio]]:
-        """The irreducible factors of the characteristic polynomial, from the constant term up."""
+    def characteristic(self, matrix: Weights) -> list[Ratio]:
+        """The characteristic polynomial, from the constant term up."""
         # Faddeev and LeVerrier's recurrence.
         coefficients, adjugate = [self.one], self.identity(len(matrix))
         for step in range(1, len(matrix) + 1):
             adjugate = self.matmul(matrix, adjugate)
             coefficients.append(sum(adjugate.diagonal(), self.zero) * self.constant(-1, step))
             adjugate[np.diag_indices(len(matrix))] += self.full(1, coefficients[-1])
+        return coefficients[::-1]
+
+    def factors(self, coefficients: list[Ratio]) -> Iterator[list[Ratio]]:
+        """The irreducible factors of a polynomial that holds no root, in the same form."""
         common = unit = self.one.numerator
         for coefficient in coefficients:
             common = common * coefficient.denominator / common.gcd(coefficient.denominator)
         terms = {
             (degree, *powers): number
-            for degree, term in enumerate(reversed(coefficients))
+            for degree, term in enumerate(coefficients)
             for powers, number in (term.numerator * common / term.denominator).terms()
         }
         wider = fmpz_mpoly_ctx.get(("x", 1 + self.ring.nvars()), "lex")
@@ -180,17 +203,37 @@ class RationalFunctions(FlintField[Ratio]):
 
     def _terms(self, weights: Weights, prime: int) -> tuple[Indices, Indices]:
         point = random.Random(prime).sample(range(1, prime), self.ring.nvars())
-        return (
-            entrywise(lambda value: int(value.numerator(*point) % prime), weights, np.int64),
-            entrywise(lambda value: int(value.denominator(*point) % prime), weights, np.int64),
-        )
+
+        def terms(value: Ratio) -> tuple[int, int]:
+            above, below = 0, 1
+            for roots, part in value.parts.items():
+                top = part.numerator(*point) * math.prod(_root(own, prime) for own in roots)
+                bottom = part.denominator(*point)
+                above, below = (above * bottom + top * below) % prime, below * bottom % prime
+            return int(above), int(below)
+
+        pairs = np.array(once_each(terms, weights).tolist(), np.int64).reshape(-1, 2)
+        return pairs[:, 0], pairs[:, 1]
+
+
+def _root(number: int, prime: int) -> int:
+    """A square root modulo a prime, always the same one."""
+    if pow(number, prime // 2, prime) != 1:
+        raise ZeroDivisionError(f"{number} has no square root modulo {prime}")
+    root = int(fmpz(number % prime).sqrtmod(prime))
+    return min(root, prime - root)
+
+
+def hold_roots(weights: Weights) -> bool:
+    """Whether any of some ratios is a `Surd`."""
+    return bool(set(map(type, weights.flat)) - {Ratio})
 
 
 def total(terms: list[Ratio]) -> Ratio:
     """The sum of one or more ratios. Those with one denominator go first, as it may cancel."""
     alike: defaultdict[str, list[Ratio]] = defaultdict(list)
     for term in terms:
-        alike[str(term.denominator) if len(terms) > 2 else ""].append(term)
+        alike[str(term.denominator) if len(terms) > 2 and not term.has_roots else ""].append(term)
     return _in_pairs([_in_pairs(group) for group in alike.values()])
 
 

@@ -1,13 +1,16 @@
 """Weights that are rational functions of named symbols, as SymPy expressions.
 
-Every stored weight is in one normal form, an expanded numerator over an expanded denominator in
-lowest terms, so `==` decides equality. A result holds for generic values of the symbols: wherever
-no denominator met on the way is zero.
+Coefficients are rational, or hold I and square roots of rationals; see `surds`. Every weight is in
+one normal form, an expanded numerator over an expanded denominator in lowest terms (one for each
+root), so `==` decides equality. A result holds for generic values of the symbols: wherever no
+denominator met on the way is zero.
 """
 
+import math
 import numbers
 import operator
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import TypeAlias
@@ -24,18 +27,22 @@ from automata.semirings.canonical import quotient
 from automata.semirings.exact import RATIONAL
 from automata.semirings.flint_fields import reflections
 from automata.semirings.formula import Formula
-from automata.semirings.ratios import Ratio, RationalFunctions, total
+from automata.semirings.ratios import Ratio, RationalFunctions, hold_roots, total
 from automata.semirings.static import SupportsRatio, SupportsSubs
+from automata.semirings.surds import conjugate, sign, split_at, times_root
 
 MAX_TERMS = 20_000
 """In the numerator or the denominator of a weight. SymPy takes a second or so to build as many."""
+
+MAX_ROOT_STATES = (3, 12)
+"""Of a matrix with roots whose stability is decided: if it holds symbols, and if it holds none."""
 
 Terms: TypeAlias = Mapping[tuple[int, ...], int]
 """A polynomial: the integer coefficient of each tuple of exponents, one exponent a symbol."""
 
 
 class Symbolic(Field[Formula], Ordered[Formula]):
-    """The rational functions of `symbols`, with rational coefficients. Made by `symbolic`."""
+    """Rational functions of `symbols`, which may hold I and square roots. Made by `symbolic`."""
 
     accepts: SupportsSubs | SupportsRatio
     zero: Formula = sympy.S.Zero
@@ -110,20 +117,25 @@ class Symbolic(Field[Formula], Ordered[Formula]):
         return entrywise(lambda value: value is not self.zero, weights, np.bool_)
 
     def negative(self, weights: Weights) -> Flags:
-        return entrywise(lambda value: bool(value.is_negative), weights, np.bool_)
+        """A weight that is not real counts too, as it can cancel and is no probability."""
+        return self.working.negative(self.lift(weights))
 
     def to_fractions(self, weights: Weights) -> Weights:
         """Weights that hold no symbol, as fractions."""
         return entrywise(_fraction, weights)
 
     def to_floats(self, weights: Weights) -> Floats:
-        return RATIONAL.to_floats(self.to_fractions(weights))
+        return RATIONAL.to_floats(once_each(_nearly, weights))
 
     def to_logs(self, weights: Weights) -> Floats:
-        return RATIONAL.to_logs(self.to_fractions(weights))
+        return RATIONAL.to_logs(once_each(_nearly, weights))
 
     def log_moduli(self, weights: Weights) -> Floats:
-        return RATIONAL.log_moduli(self.to_fractions(weights))
+        return RATIONAL.log_moduli(once_each(_nearly, weights))
+
+    def complex_parts(self, weights: Weights) -> tuple[Weights, Weights]:
+        real, imaginary = self.working.complex_parts(self.lift(weights))
+        return self.lower(real), self.lower(imaginary)
 
     def substitute(
         self, weights: Weights, at: Mapping[object, object], target: AnySemiring
@@ -135,18 +147,26 @@ class Symbolic(Field[Formula], Ordered[Formula]):
             if str(key) not in by_name:
                 raise InvalidSetting(f"{key} is not a symbol of {self}")
             try:
-                exact = Fraction(value) if isinstance(value, float) and not target.exact else value
+                exact = value
+                if isinstance(value, float | complex) and not target.exact:
+                    exact = Fraction(value.real) + Fraction(value.imag) * sympy.I
                 values[by_name[str(key)]] = (target if target.symbolic else self).coerce(exact)
             except (ValueError, OverflowError) as error:
                 raise SemiringError(f"{value!r} cannot be the value of {key}: {error}") from error
 
         def evaluated(weight: sympy.Expr) -> sympy.Expr:
             result = weight.xreplace(values)
-            if result.has(sympy.zoo, sympy.nan):
-                raise SemiringError(f"the weight {weight} divides by zero at {values}")
-            return result
+            if result.is_Rational:
+                return result
+            with suppress(ZeroDivisionError):  # roots cancel only in the normal form
+                if not result.has(sympy.zoo, sympy.nan):
+                    numeric = not result.free_symbols
+                    return (
+                        self.working.expression(self.working.ratio(result)) if numeric else result
+                    )
+            raise SemiringError(f"the weight {weight} divides by zero at {values}")
 
-        return entrywise(evaluated, weights)
+        return once_each(evaluated, weights)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Symbolic) and other.symbols == self.symbols
@@ -189,10 +209,17 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
 
     def expression(self, ratio: Ratio) -> sympy.Expr:
         """The inverse of `ratio`."""
+        if ratio.has_roots:
+            parts = ratio.parts.items()
+            return sympy.Add(*(self.expression(x) * sympy.sqrt(math.prod(n)) for n, x in parts))
         return quotient(_checked(ratio).numerator, ratio.denominator, self.symbols)
 
     def negative(self, weights: Weights) -> Flags:
         return once_each(self._is_negative, weights, np.bool_)
+
+    def complex_parts(self, weights: Weights) -> tuple[Weights, Weights]:
+        pairs = once_each(split_at, weights)
+        return entrywise(operator.itemgetter(0), pairs), entrywise(operator.itemgetter(1), pairs)
 
     def substitute(
         self, weights: Weights, at: Mapping[object, object], target: AnySemiring
@@ -201,26 +228,40 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
 
     def star(self, value: Ratio) -> Ratio:
         if self._is_small(value) is sympy.false or value == self.one:
-            constant = value.numerator.is_constant() and value.denominator.is_constant()
             raise Divergent(
                 f"the sum of the powers of {self.expression(value)} diverges"
-                + ("" if constant else ", whatever the symbols are")
+                + ("" if value.is_number() else ", whatever the symbols are")
             )
         return (self.one - value).inverse()
 
     def star_times(self, matrix: Weights, right: Weights) -> Weights:
-        if self.stability(matrix) is sympy.false:
+        # With roots and symbols together the test is slow, and seldom says no.
+        skipped = hold_roots(matrix) and not all(map(Ratio.is_number, matrix.flat))
+        if (len(matrix) == 1 or not skipped) and self.stability(matrix) is sympy.false:
             raise Divergent("the sum of the powers of a matrix diverges, whatever the symbols are")
         return self.solve(self.subtract(self.identity(len(matrix)), matrix), right)
 
     def stability(self, matrix: Weights) -> sympy.logic.boolalg.Boolean:
         """The condition on real values of the symbols for the spectral radius to be below one."""
-        factors = self.characteristic_factors(matrix)
-        return sympy.And(*(self._is_small(n) for factor in factors for n in reflections(factor)))
+        if not hold_roots(matrix):
+            factors = list(self.factors(self.characteristic(matrix)))
+        elif len(matrix) == 1:
+            return self._is_small(matrix[0, 0])
+        else:
+            limit = MAX_ROOT_STATES[all(map(Ratio.is_number, matrix.flat))]
+            check_limit(len(matrix), limit, "states on cycles whose weights hold I or square roots")
+            factors = [self.characteristic(matrix)]
+        return sympy.And(
+            *(self._is_small(n) for factor in factors for n in reflections(factor, conjugate))
+        )
 
     def _is_small(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
         """That the modulus is below one; true or false if the symbols' assumptions settle it."""
-        if number and number.numerator.leading_coefficient() < 0:
+        if not _is_real(number):
+            number *= conjugate(number)
+        if number.is_number():
+            return sympy.S(sign(self.one - number * number) > 0)
+        if not number.has_roots and number.numerator.leading_coefficient() < 0:
             number = -number
         value, one = self.expression(number), self.one
         # SymPy is slow to find that it cannot decide.
@@ -231,8 +272,10 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         return sympy.Lt(sympy.Abs(value, evaluate=False), 1, evaluate=False)
 
     def _is_negative(self, value: Ratio) -> bool:
-        if value.numerator.is_constant() and value.denominator.is_constant():
-            return bool(value and value.numerator.leading_coefficient() < 0)
+        if not _is_real(value):
+            return True
+        if value.is_number():
+            return sign(value) < 0
         return self._assumes and bool(self.expression(value).is_negative)
 
     def _parse(self, value: sympy.Expr) -> Ratio:
@@ -244,13 +287,21 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
             return reduce(operator.mul, map(self._parse, value.args))
         if value.is_Pow and value.exp.is_Integer:
             return self._parse(value.base) ** int(value.exp)
+        if value is sympy.I:
+            return times_root(self.one, -1)
+        if value.is_Pow and value.base.is_Rational and value.exp.is_Rational and value.exp.q == 2:
+            above, below = int(value.base.p), int(value.base.q)
+            return times_root(self.constant(1, below), above * below) ** int(value.exp.p)
         if value in self.symbols:
             return Ratio(self.ring.gen(self.symbols.index(value)), self.one.numerator)
         if value.is_Float:
             raise ValueError("a float is not exact; write a Fraction or a SymPy Rational")
         if value.is_Symbol:
             raise ValueError(f"{value} is not one of its symbols, or has other assumptions")
-        raise ValueError(f"{value} is not a quotient of polynomials with rational coefficients")
+        raise ValueError(
+            f"{value} is not a quotient of polynomials in its symbols, rationals, I and square "
+            "roots of rationals; for sqrt(p), write q**2 in place of p"
+        )
 
 
 def symbolic(*symbols: sympy.Symbol | str) -> Symbolic:
@@ -268,7 +319,9 @@ def symbolic(*symbols: sympy.Symbol | str) -> Symbolic:
 
 
 def _checked(ratio: Ratio) -> Ratio:
-    if (size := max(len(ratio.numerator), len(ratio.denominator))) > MAX_TERMS:
+    if ratio.has_roots:
+        list(map(_checked, ratio.parts.values()))
+    elif (size := max(len(ratio.numerator), len(ratio.denominator))) > MAX_TERMS:
         check_limit(size, MAX_TERMS, "terms in a symbolic weight")
     return ratio
 
@@ -277,10 +330,24 @@ def _terms(polynomial: fmpz_mpoly) -> Terms:
     return {tuple(map(int, powers)): int(factor) for powers, factor in polynomial.terms()}
 
 
-def _fraction(value: sympy.Expr) -> Fraction:
-    if not value.is_Rational:
+def _is_real(value: Ratio) -> bool:
+    return not (value.has_roots and any(-1 in roots for roots in value.parts))
+
+
+def _fraction(value: Formula) -> Fraction:
+    if value.free_symbols:
         raise SemiringError(
             f"the weight {value} is not a number; give the symbols values first, "
             "as in model.over(RATIONAL, at={p: Fraction(1, 2)})"
         )
+    if not value.is_Rational:
+        wider = "COMPLEX" if value.has(sympy.I) else "REAL"
+        raise SemiringError(f"the weight {value} is not rational; {wider} can hold it")
     return Fraction(int(value.p), int(value.q))
+
+
+def _nearly(value: Formula) -> Fraction:
+    """A real number, to more digits than a float has."""
+    if value.is_Rational or value.free_symbols or value.has(sympy.I):
+        return _fraction(value)
+    return _fraction(sympy.Rational(value.evalf(30, maxn=100_000)))

@@ -5,6 +5,7 @@ last word, so a new semiring whose weights are numbers, or tuples of them, needs
 """
 
 import ast
+import inspect
 import math
 import operator
 import re
@@ -16,11 +17,13 @@ from typing import TypeVar
 from automata.errors import LimitExceeded, SemiringError
 from automata.limits import MAX_NESTING, check_limit
 from automata.semirings.base import AnySemiring, Semiring, is_rounded
+from automata.semirings.maps import innermost
 
 T = TypeVar("T")
 
 MAX_POWER = 1000
 """The exponent in a weight's text; those of nested powers multiply."""
+MAX_RADICAND = 2**64
 
 _DECIMAL_BITS = 2000  # Python may be set to refuse more than 640 decimal digits
 _NUMBER = r"0x[0-9a-f]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?j?"
@@ -77,7 +80,11 @@ class _Arithmetic:
     """A recursive-descent parser that computes with fractions and the semiring's symbols."""
 
     def __init__(self, semiring: AnySemiring, text: str) -> None:
-        symbols = {str(symbol): symbol for symbol in getattr(semiring, "symbols", ())}
+        symbols = {str(symbol): symbol for symbol in getattr(innermost(semiring), "symbols", ())}
+        if symbols:
+            import sympy
+
+            symbols = {"I": sympy.I, "sqrt": sympy.sqrt} | symbols
         self._names: dict[str, object] = _CONSTANTS | symbols
         names = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         self._tokens: list[str] = re.findall(rf"(?:{names})(?!\w)|{_NUMBER}|\w+|\*\*|\S", text)
@@ -122,6 +129,13 @@ class _Arithmetic:
             negated ^= sign == "-"
         outer, self._power = self._power, 1
         value = self._listed(")", depth + 1) if self._take("(") else self._atom()
+        if inspect.isfunction(value):
+            if not self._take("(") or not isinstance(
+                under := self._listed(")", depth + 1), Fraction
+            ):
+                raise ValueError("sqrt takes a number in brackets")
+            check_limit(abs(under.numerator * under.denominator), MAX_RADICAND, "under a root")
+            value = value(under)
         if self._take("^", "**"):
             exponent = self._exponent()
             self._power *= max(abs(exponent), 1)

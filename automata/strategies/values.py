@@ -8,7 +8,9 @@ from automata.alphabet import Alphabet, Label
 from automata.errors import InvalidSetting, import_extra
 from automata.models.building import check_semiring_argument
 from automata.semirings.base import AnyOrdered, AnySemiring, Semiring
+from automata.semirings.complex_numbers import COMPLEX
 from automata.semirings.exact import BOOLEAN, NATURAL, RATIONAL
+from automata.semirings.expectations import expectation
 from automata.semirings.floats import LOG, NONNEGATIVE, REAL, TROPICAL, VITERBI
 from automata.semirings.samples import sample_weights
 from automata.strategies.shapes import Chooser
@@ -48,10 +50,11 @@ _LABEL_COUNTS = (0, *(1,) * 5, *(2,) * 11, *(3,) * 7)
 
 @cache
 def _library_semirings() -> list[AnySemiring]:
+    from automata.semirings.finite_fields import finite_field
     from automata.semirings.symbols import symbolic
 
     known: list[AnySemiring] = [RATIONAL, NATURAL, BOOLEAN, REAL, NONNEGATIVE, LOG, TROPICAL]
-    return [*known, VITERBI, symbolic("p", "q")]
+    return [*known, VITERBI, symbolic("p", "q"), COMPLEX, finite_field(7), expectation(RATIONAL)]
 
 
 @overload

@@ -25,6 +25,8 @@ def info(options: Namespace) -> None:
     if options.json:
         write_json(facts)
         return
+    if isinstance(total := facts["total"], tuple):
+        facts["total"] = f"({', '.join(map(_shown, total))})"
     for name, value in facts.items():
         if value is not None:
             title = "states" if name == "n_states" else name.replace("_", " ")

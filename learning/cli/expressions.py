@@ -12,7 +12,7 @@ from automata.formats.native.weights import NAMED_SEMIRINGS
 from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
 from learning.cli.inputs import read_model
-from learning.cli.output import write_json, write_table
+from learning.cli.output import weight_column, write_json, write_table
 
 
 def regex(options: Namespace) -> None:
@@ -52,7 +52,10 @@ def arcs(options: Namespace) -> None:
     model = read_model(options)
     states = np.fromiter(model.states, object) if model.names else np.arange(model.n_states)
     if options.states:
-        columns = {"state": states, "initial": model.initial, "final": model.final}
+        initial, final = (
+            weight_column(own, json=options.json) for own in (model.initial, model.final)
+        )
+        columns = {"state": states, "initial": initial, "final": final}
     else:
         sources, symbols, targets, weights = model.operators.arcs()
         pairs = [label for label in model.alphabet if type(label) is tuple and len(label) == 2]
@@ -68,6 +71,6 @@ def arcs(options: Namespace) -> None:
             "source": states[sources],
             **labels,
             "target": states[targets],
-            "weight": weights,
+            "weight": weight_column(weights, json=options.json),
         }
     write_table(columns, json=options.json, header=options.header)

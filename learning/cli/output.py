@@ -46,6 +46,15 @@ def written(value: object) -> str:
     return BETWEEN_PARTS.join(map(written, value)) if isinstance(value, tuple) else str(value)
 
 
+def weight_column(weights: Weights, *, json: bool) -> Weights:
+    """Weights for `write_table`. A pair is not written as a label is."""
+    if json or not (weights.size and isinstance(weights[0], tuple)):
+        return weights
+    from automata.semirings.text import write_weight
+
+    return np.fromiter(map(write_weight, weights), object)
+
+
 def is_token(text: str) -> bool:
     """Whether `text` can stand between spaces, be read back, and do nothing to a terminal."""
     return is_name(text) and text != EMPTY_WORD and _UNSAFE.isdisjoint(text)

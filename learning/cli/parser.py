@@ -27,7 +27,7 @@ LEARNERS = {
 }
 FAMILIES = {"pfa": "PFA", "stopping-hmm": "StoppingHMM", "process": "Process", "hmm": "HMM"}
 COST_SEMIRINGS = ("tropical", "log", "nonnegative", "viterbi", "boolean")
-SEMIRINGS = (*COST_SEMIRINGS, "real", "rational", "natural")
+SEMIRINGS = (*COST_SEMIRINGS, "real", "complex", "rational", "natural")
 
 
 class _CommandParser(argparse.ArgumentParser):

@@ -12,7 +12,7 @@ from automata.errors import InvalidSetting
 from automata.models.distribution import Distribution
 from learning.cli.console import counted, note, say
 from learning.cli.inputs import listed, read_distribution, read_model, read_words, typed_word
-from learning.cli.output import as_json, cell, write_array, write_table
+from learning.cli.output import as_json, cell, weight_column, write_array, write_table
 from learning.data.sample import Sample
 
 _CHUNK_CELLS = 1 << 21  # next-symbol probabilities held at one time
@@ -73,7 +73,8 @@ def predict(options: Namespace) -> None:
 def _weigh(options: Namespace) -> None:
     model = read_model(options)
     sample = read_words(options, model.alphabet)
-    columns = {"id": ids_of(sample), "weight": model.weights(sample, unknown="zero")}
+    weights = weight_column(model.weights(sample, unknown="zero"), json=options.json)
+    columns = {"id": ids_of(sample), "weight": weights}
     write_table(columns, json=options.json, header=options.header)
     report_unknown(sample, model.alphabet, "the semiring's zero")
 

@@ -15,7 +15,7 @@ from automata.arrays import Weights
 from automata.errors import Divergent, InvalidModel
 from automata.limits import check_cells
 from automata.models.fma import FMA
-from automata.models.ma import MA, K, named_like, parts_of
+from automata.models.ma import MA, K, named_like, working_parts
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, TOLERANCE, Process
 from automata.semirings.base import AnySemiring, Ordered, P, Semifield
@@ -26,7 +26,7 @@ from automata.storage.factored import Factored
 
 def to_ma(model: MA[K]) -> MA[K]:
     """The same automaton as a plain `MA`. A process's has final weight one in every state."""
-    return MA.from_operators(*parts_of(model)).with_states(model.names)
+    return MA.from_operators(*working_parts(model)).with_states(model.names)
 
 
 def to_fma(model: MA[K]) -> FMA[K]:
@@ -35,7 +35,7 @@ def to_fma(model: MA[K]) -> FMA[K]:
     It has the same states if the matrices factor, which they do when each state's rows are
     multiples of one row. Otherwise it has a state for each pair of a state and a label.
     """
-    parts = parts_of(model)
+    parts = working_parts(model)
     factored = _factors(parts.operators)
     parts = _split_by_label(parts) if factored is None else parts._replace(operators=factored)
     return FMA.from_operators(*parts).with_states(None if factored is None else model.names)
@@ -43,7 +43,7 @@ def to_fma(model: MA[K]) -> FMA[K]:
 
 def to_pfa(model: MA[P]) -> PFA[P]:
     """A `PFA` with the same series. Needs weights that are not negative and a total of one."""
-    parts = parts_of(model)
+    parts = working_parts(model)
     semiring = order_of(parts, "a PFA")
     if isinstance(model, Process):
         raise InvalidModel("the model is not stochastic over whole words: a process never stops")
@@ -54,7 +54,11 @@ def to_pfa(model: MA[P]) -> PFA[P]:
     # The series may still be a distribution, with its weight spread otherwise over the states.
     with suppress(InvalidModel, Divergent):
         stochastic, total = pushed(parts)
-        number = total if semiring.exact else float(semiring.to_floats(np.array(total)))
+        number = (
+            semiring.public_value(total)
+            if semiring.exact
+            else float(semiring.to_floats(np.array(total)))
+        )
         if total == semiring.one or (isinstance(number, float) and abs(number - 1) <= TOLERANCE):
             return named_like(model, PFA.from_operators(*stochastic))
         fault = f"its total weight is {number}, which renormalise would divide by ({fault})"

@@ -18,7 +18,7 @@ from automata.algebra.signs import order_of
 from automata.arrays import Weights
 from automata.errors import InvalidModel, InvalidSetting
 from automata.models.arguments import Unchecked
-from automata.models.ma import MA, AnyModel, parts_of
+from automata.models.ma import MA, AnyModel, working_parts
 from automata.models.parts import aligned, direct_sum
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import AnyOrdered, FloatP, P
@@ -58,7 +58,7 @@ def mixture(models: Iterable[AnyModel], weights: Any = None) -> AnyModel:
     listed = list(models) if isinstance(models, Iterable) else []
     if not listed:
         raise InvalidSetting("a mixture needs a list of at least one model")
-    parts = aligned(*map(parts_of, listed), as_unknown=False)
+    parts = aligned(*map(working_parts, listed), as_unknown=False)
     semiring = order_of(parts[0], "a mixture")
     shares = _shares(semiring, [1] * len(parts) if weights is None else list(weights), len(parts))
     mixed = direct_sum([part.times(share) for part, share in zip(parts, shares, strict=True)])
@@ -77,7 +77,7 @@ def _shares(semiring: AnyOrdered, weights: list[object], count: int) -> Weights:
     numbers = semiring if semiring.exact else NONNEGATIVE
     shares = numbers.array(weights, (count,), "weights")
     for index in np.flatnonzero(numbers.negative(shares))[:1]:
-        raise InvalidSetting(f"weight {index} of the mixture is negative: {shares[index]}")
+        raise InvalidSetting(f"weight {index} of the mixture is negative: {weights[index]}")
     total = numbers.sum(shares[None, :], axis=1)
     if not numbers.nonzero(total).all():
         raise InvalidSetting("the weights of the mixture sum to zero")

@@ -16,15 +16,18 @@ from automata.alphabet import Label
 from automata.errors import SemiringError
 from automata.models.ma import MA, working_parts
 from automata.models.parts import Parts, aligned, direct_sum
+from automata.models.unpairing import unpaired_parts
 from automata.semirings.base import AnyOrdered
+from automata.semirings.derived import AnyPaired, Paired
 from automata.semirings.exact import Boolean
+from automata.semirings.fraction_free import FractionFree
 from automata.semirings.static import (
     Embedding,
 )
 from automata.settings import check_number
 
 # Where equivalence is decidable. A bound cannot add "and is a semiring", hence the ignores below.
-E = TypeVar("E", bound=Embedding | AnyOrdered | Boolean)
+E = TypeVar("E", bound=Embedding | AnyOrdered | Boolean | AnyPaired)
 
 
 def equivalent(left: MA[E], right: MA[E], *, tolerance: float = TOLERANCE) -> bool:  # type: ignore[type-var]
@@ -72,15 +75,20 @@ def differing_word(
     semiring = left.semiring
     if semiring.selective and semiring.numeric and not semiring.boolean:
         raise SemiringError(f"equivalence over {semiring} is undecidable (Krob 1992)")
+    if isinstance(semiring, Paired):
+        pairs = zip(unpaired_parts(left), unpaired_parts(right), strict=True)
+        words = (differing_word(*pair, tolerance, shortest=shortest) for pair in pairs)
+        return min((word for word in words if word is not None), key=len, default=None)
     if semiring.boolean:
         word = None if is_copy(left, right) else boolean_difference(left, right)
     elif semiring.sums_floats or not field_of(left, "deciding equivalence").exact:
         from automata.algebra.equivalence.floating.decision import float_difference
-        from automata.algebra.equivalence.floating.fields import as_numbers, real_and_imaginary
+        from automata.algebra.equivalence.floating.fields import as_numbers
 
-        pairs = real_and_imaginary(*as_numbers(left, right))
-        words = (float_difference(*pair, tolerance) for pair in pairs)
-        word = next((word for word in words if word is not None), None)
+        left, right = as_numbers(left, right)
+        if not left.semiring.sums_floats:
+            return differing_word(left, right, tolerance, shortest=shortest)
+        word = float_difference(left, right, tolerance)
     else:
         word = _exact_difference(left, right, shortest=shortest)
     return None if word is None else tuple(left.alphabet[symbol] for symbol in word)
@@ -92,6 +100,13 @@ def _exact_difference(left: Parts, right: Parts, *, shortest: bool) -> tuple[int
     field = field_of(left, "deciding equivalence")
     if is_copy(left, right):
         return None
+    if isinstance(field, FractionFree):
+        # The proof writes the second model's rows in terms of the first's. A change of basis is
+        # shorter than its inverse, whose denominators show in the final weights.
+        below = [
+            max(map(int, map(field.denominator, own.final)), default=1) for own in (left, right)
+        ]
+        left, right = (right, left) if below[0] > below[1] else (left, right)
     right = right._replace(final=field.negate(right.final))
     difference = direct_sum([left.trimmed(), right.trimmed()])
     return nonzero_word(difference, field, shortest=shortest)

@@ -38,11 +38,6 @@ class _Span(NamedTuple):
     matrices: Weights
 
 
-def lifted(model: Parts, field: AnyField) -> Parts:
-    """The automaton over its field's `working`, which the functions here expect."""
-    return model.lifted()
-
-
 def row_space(model: Parts, field: AnyField) -> tuple[Weights, Indices]:
     """The reduced echelon basis of the rows of all words, and its pivot columns."""
     span, size = _proper_span(model, field), len(model.initial)
@@ -97,11 +92,7 @@ def _proper_span(model: Parts, field: AnyField) -> _Span | None:
 
 def _sparse_span(model: Parts, field: AnyField) -> SparseSpan[object]:
     size, held = len(model.initial), sum(weights.size for weights in model.operators.stored())
-    if (
-        not isinstance(field, FlintField)
-        or size <= _MAX_DENSE_STATES
-        or held > _ARCS_PER_STATE * size
-    ):
+    if size <= _MAX_DENSE_STATES or held > _ARCS_PER_STATE * size:
         raise TooMuchWork
     return SparseSpan(model, field)
 
@@ -154,7 +145,7 @@ def _lifts(
     if (guess := cast(Modular, image).small_fractions(rows, field)) is not None:
         yield guess, pivots
     words = [list(level.words[index]) for level in levels for index in level.kept]
-    yield field.row_reduce(Weigher(*model[1:]).rows(words))
+    yield field.row_reduce(Weigher(model).rows(words))
 
 
 def _none_shorter(model: Parts, field: AnyField, levels: list[Level], length: int) -> bool:
@@ -163,7 +154,7 @@ def _none_shorter(model: Parts, field: AnyField, levels: list[Level], length: in
     They do if those that were met do, and the kept ones span the others, length by length.
     """
     levels = [level for level in levels if len(level.words[0]) < length]
-    rows = Weigher(*model[1:]).rows([list(own) for level in levels for own in level.words])
+    rows = Weigher(model).rows([list(own) for level in levels for own in level.words])
     if field.nonzero(field.matmul(rows, model.final[:, None])).any():
         return False
     kept, first = rows[:0], 0

@@ -11,8 +11,9 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from automata.algebra.equivalence.span import TooMuchWork, spelt
+from automata.arrays import Weights
 from automata.models.parts import Parts
-from automata.semirings.flint_fields import FlintField
+from automata.semirings.base import Field
 from automata.storage.base import Arcs
 from automata.storage.sparse import packed
 
@@ -24,7 +25,7 @@ _WORK_PER_ARC = 40
 class SparseSpan(Generic[T]):
     """A triangular basis of the rows of all words. Its methods may raise `TooMuchWork`."""
 
-    def __init__(self, model: Parts, field: FlintField[T]) -> None:
+    def __init__(self, model: Parts, field: Field[T]) -> None:
         self._model, self._field = model, field
         self._final: list[T] = model.final.tolist()
         self._leaving: list[list[tuple[int, int, T]]] = [[] for _ in self._final]
@@ -41,19 +42,20 @@ class SparseSpan(Generic[T]):
     def nonzero_word(self) -> tuple[int, ...] | None:
         """A shortest word whose weight is not zero, or None."""
         # A row is its word's less some of earlier words, all of which weighed zero.
-        found = next((index for index in self._grow() if self._weight(index)), None)
+        zero = self._field.zero
+        found = next((index for index in self._grow() if self._weight(index) != zero), None)
         return None if found is None else spelt(self._origins, found)
 
     def restricted(self) -> Parts:
         """The equivalent automaton whose states are the basis."""
         field, model = self._field, self._model
-        final = np.fromiter(map(self._weight, self._grow()), object)
+        final: Weights = np.fromiter(map(self._weight, self._grow()), field.dtype)
         if len(final) == len(model.final):
             return model
         initial = field.zeros(len(final))
         initial[:1] = field.full(1, field.one)
         places = np.array([move[:3] for move in self._moves], np.int64).reshape(-1, 3).T
-        weights = np.fromiter((move[3] for move in self._moves), object)
+        weights: Weights = np.fromiter((move[3] for move in self._moves), field.dtype)
         arcs = Arcs(places[0], places[1], places[2], weights)
         return Parts(
             model.alphabet, initial, packed(field, len(model.alphabet), len(final), arcs), final
@@ -61,7 +63,9 @@ class SparseSpan(Generic[T]):
 
     def _grow(self) -> Iterator[int]:
         """Build the basis breadth first, giving the number of each row as it joins."""
-        start = {state: weight for state, weight in enumerate(self._model.initial) if weight}
+        initial = self._model.initial
+        states = np.flatnonzero(self._field.nonzero(initial))
+        start = dict(zip(states.tolist(), initial[states].tolist(), strict=True))
         if start:
             yield self._append(start, (-1, -1))
         for index, row in enumerate(self._rows):
@@ -100,7 +104,8 @@ class SparseSpan(Generic[T]):
         if self._work_left < 0:
             raise TooMuchWork
         term = self._field.multiply(left, right)
-        if total := self._field.add(row.pop(state), term) if state in row else term:
+        total = self._field.add(row.pop(state), term) if state in row else term
+        if total != self._field.zero:
             row[state] = total
 
     def _append(self, row: dict[int, T], origin: tuple[int, int]) -> int:

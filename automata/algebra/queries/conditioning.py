@@ -101,7 +101,7 @@ def residual(model: Summing | Distribution, prefix: Word) -> Distribution:
 
 
 def _belief(parts: Parts, semiring: AnyOrdered, word: tuple[Label, ...]) -> Weights:
-    weigher, row = Weigher(*parts[1:]), parts.initial[None]
+    weigher, row = Weigher(parts), parts.initial[None]
     for place, symbol in enumerate(encode([word], parts.alphabet).words.symbols.tolist()):
         if not semiring.nonzero(row := weigher.step(row, symbol)).any():
             raise impossible_prefix(word[place], place)

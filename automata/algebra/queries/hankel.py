@@ -25,14 +25,16 @@ def hankel_block(
     model: ModelOver[Storing[D]], prefixes: Iterable[Word], suffixes: Iterable[Word]
 ) -> NDArray[D]:
     """The matrix whose entry [i, j] is the weight of `prefixes[i]` followed by `suffixes[j]`."""
-    alphabet, initial, operators, final = working_parts(model)
+    alphabet, initial, operators, final = parts = working_parts(model)
     starts, ends = (encode_complete(words, alphabet) for words in (prefixes, suffixes))
     check_cells((len(starts), len(ends)), "the Hankel block")
     check_cells((starts.n_positions + ends.n_positions, len(initial)), "the block's factors")
     semiring, backwards = operators.semiring, [word[::-1] for word in listed(ends)]
-    rows = Weigher(initial, operators, final).rows(listed(starts))
-    if isinstance(semiring, FractionFree):
-        columns = Weigher(final, operators.transposed(), initial).rows(backwards)
+    rows = Weigher(parts).rows(listed(starts))
+    if isinstance(semiring, FractionFree) and not any(
+        own.factored for own, _ in operators.blocks()
+    ):
+        columns = Weigher(parts.transposed()).rows(backwards)
     else:
         columns = vectors_after(semiring, final, backwards, stepping_back(operators))
     return semiring.to_public(semiring.matmul(rows, columns.T))

@@ -17,6 +17,7 @@ import sympy
 from flint import fmpz_mpoly
 from sympy.logic.boolalg import Boolean
 
+from automata.algebra.equivalence.minimisation import minimal
 from automata.algebra.signs import is_signed
 from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Flags
@@ -30,8 +31,9 @@ from automata.limits import check_limit
 from automata.models.parts import Parts
 from automata.semirings.base import once_each
 from automata.semirings.flint_fields import reflections
-from automata.semirings.ratios import Ratio, total
+from automata.semirings.ratios import Ratio, hold_roots, total
 from automata.semirings.symbols import Symbolic, SymbolicRatios
+from automata.storage.base import Storage
 
 MAX_CONDITION_STEPS = 10_000_000
 MAX_CONDITION_TERMS = 2_000
@@ -45,6 +47,8 @@ def condition_of(model: Parts) -> Boolean:
     """The condition for a model over `working` symbols, whose total has been found."""
     field, sums = cast(SymbolicRatios, model.semiring), StateWeights(model)
     lengths = sums.summed.restricted(sums.keep)
+    if any(map(hold_roots, lengths.stored())):
+        return _by_eigenvalues(minimal(lengths).operators, field)
     stochastic = (row_sums(sums.summed.operators, model.final) == field.one)[sums.keep]
     found = list(_symbolic_components(lengths, stochastic))
     if not found:
@@ -59,12 +63,20 @@ def condition_of(model: Parts) -> Boolean:
     return _by_poles(lengths, field)
 
 
+def _by_eigenvalues(matrix: Storage, field: SymbolicRatios) -> Boolean:
+    """The exact condition, a component at a time, for weights that hold square roots."""
+    sources, targets = matrix.links()
+    labels = components(matrix.n_states, sources, targets)
+    cyclic = np.unique(labels[sources[labels[sources] == labels[targets]]])
+    return sympy.And(*(field.stability(matrix.restricted(labels == n).matrix(0)) for n in cyclic))
+
+
 def _symbolic_components(lengths: Parts, stochastic: Flags) -> Iterator[_Cycles]:
     """One of each form of strongly connected component that has a symbol on a cycle."""
     links = lengths.operators.arcs()
     labels = components(len(stochastic), links.sources, links.targets)
     links = links.take(labels[links.sources] == labels[links.targets])
-    varying = labels[links.sources[~once_each(_is_number, links.weights, np.bool_)]]
+    varying = labels[links.sources[~once_each(Ratio.is_number, links.weights, np.bool_)]]
     links = links.take(np.isin(labels[links.sources], varying))
     grouped: defaultdict[int, _Cycles] = defaultdict(dict)
     columns = labels[links.sources], links.sources, links.targets, links.weights
@@ -125,11 +137,11 @@ class _Loops(FieldElimination):
         return _possible([sympy.Rel(self._formula(weight), 0, relation) for weight in weights])
 
     def _under_one(self, loops: list[Ratio]) -> list[Boolean]:
-        return _possible([sympy.Lt(self._formula(w), 1, evaluate=_is_number(w)) for w in loops])
+        return _possible([sympy.Lt(self._formula(w), 1, evaluate=w.is_number()) for w in loops])
 
     def _formula(self, weight: Ratio) -> sympy.Expr:
         if weight not in self._written:
-            self._terms += 0 if _is_number(weight) else _size(weight)
+            self._terms += 0 if weight.is_number() else _size(weight)
             check_limit(self._terms, MAX_CONDITION_TERMS, "terms in a condition")
             self._written[weight] = self._ratios.expression(weight)
         return self._written[weight]
@@ -185,10 +197,6 @@ def _possible(clauses: list[Boolean]) -> list[Boolean]:
 
 def _weights(cycles: _Cycles) -> set[Ratio]:
     return set({id(w): w for row in cycles.values() for w in row.values()}.values())
-
-
-def _is_number(weight: Ratio) -> bool:
-    return bool(weight.numerator.is_constant() and weight.denominator.is_constant())
 
 
 def _size(weight: Ratio) -> int:

@@ -14,6 +14,7 @@ import scipy.sparse.csgraph  # noqa: F401  # loading it takes far longer than mo
 from automata.algebra.equivalence.minimisation import minimal
 from automata.algebra.signs import in_working_field, is_signed
 from automata.algebra.totals.answer import Convergence as Convergence
+from automata.algebra.totals.pairs import paired_convergence
 from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, LimitExceeded, NearlyDivergent, SemiringError
@@ -23,6 +24,7 @@ from automata.models.ma import ModelOver, working_parts
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import Semiring
+from automata.semirings.derived import Paired
 from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import MARGIN, REAL, FloatSemiring, spectral_radius
 from automata.storage.base import Storage
@@ -67,6 +69,8 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     """
     parts = in_working_field(working_parts(model))
     semiring = parts.semiring
+    if isinstance(semiring, Paired):
+        return cast("Convergence[T]", paired_convergence(parts, semiring, convergence))
     if isinstance(model, Process):
         return Convergence(False, 1.0, None, _falsehood() if semiring.symbolic else None)
     if isinstance(model, PFA) and not semiring.symbolic:
@@ -81,6 +85,8 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
             answer = _signed(sums)
         else:
             answer = _by_elimination(sums)
+            if not (answer or semiring.stars_by_pivots):  # what has no star may cancel
+                answer = _by_elimination(StateWeights(minimal(sums.lengths)))
     if (
         isinstance(semiring, FloatSemiring)
         and answer

@@ -194,9 +194,9 @@ def _backward_on_span(lengths: Parts) -> Weights:
     field = field_of(lengths, "cancelling a divergent part")
     backward = lengths.transposed()
     if field.exact:
-        from automata.algebra.equivalence.exact import lifted, row_space
+        from automata.algebra.equivalence.exact import row_space
 
-        basis, pivots = row_space(lifted(backward, field), field.working)
+        basis, pivots = row_space(backward.lifted(), field.working)
         basis = field.lower(basis)
         matrix, final = backward.operators.step(basis, 0)[:, pivots], lengths.final[pivots]
     else:

@@ -105,6 +105,8 @@ def to_document(model: AnyModel) -> Document:
         body["states"] = _encode_names(model.names)
     old = body.keys() <= _KEYS_OF_VERSION_1 and semiring["name"] in _SEMIRINGS_OF_VERSION_1
     old = old and type(model) in _CLASSES_OF_VERSION_1
+    if old and model.semiring.symbolic:
+        old = not any(weight.has_roots for own in model.working.stored() for weight in own.flat)
     return {"format": FORMAT, "version": 1 if old else VERSION, **body}
 
 

@@ -14,6 +14,7 @@ from automata.formats.fields import Document, expect, field
 from automata.formats.native.labels import read_integer, write_fraction
 from automata.limits import check_limit
 from automata.semirings.ratios import Ratio
+from automata.semirings.surds import MAX_ROOTS, times_root
 from automata.semirings.symbols import Symbolic, SymbolicRatios, Terms
 
 MAX_SYMBOLS = 1000
@@ -45,7 +46,13 @@ def decode_symbols(saved: list[object]) -> Symbolic:
 
 
 def encode_ratio(semiring: SymbolicRatios, weight: Ratio) -> object:
-    """`[numerator, denominator]`, each a list of `[coefficient, exponents]`."""
+    """`[numerator, denominator]`, each a list of `[coefficient, exponents]`.
+
+    A weight with square roots is `{"roots": [[integer under the root, its factor], ...]}`.
+    """
+    if weight.has_roots:
+        factors = sorted((math.prod(roots), part) for roots, part in weight.parts.items())
+        return {"roots": [[write_fraction(n), encode_ratio(semiring, x)] for n, x in factors]}
     parts = semiring.terms(weight)
     check_degrees(*parts)
     return [[[write_fraction(c), list(powers)] for powers, c in part.items()] for part in parts]
@@ -53,6 +60,18 @@ def encode_ratio(semiring: SymbolicRatios, weight: Ratio) -> object:
 
 def decode_ratio(semiring: SymbolicRatios, saved: object) -> Ratio:
     """The weight that `encode_ratio` wrote."""
+    if not isinstance(saved, dict):
+        return _decode_quotient(semiring, saved)
+    pairs = [_pair(own, "a square root") for own in field(saved, "roots", list)]
+    check_limit(len(pairs), MAX_ROOTS, "different square roots in a symbolic weight")
+    factors = {read_integer(radicand): factor for radicand, factor in pairs}
+    if 0 in factors or len(factors) < len(pairs):
+        raise FormatError("the numbers under a weight's square roots must differ, and not be zero")
+    terms = (times_root(_decode_quotient(semiring, x), n) for n, x in factors.items())
+    return sum(terms, semiring.zero)
+
+
+def _decode_quotient(semiring: SymbolicRatios, saved: object) -> Ratio:
     size = len(semiring.symbols)
     above, below = (_decode_terms(part, size) for part in _pair(saved, "a symbolic weight"))
     if not any(below.values()):

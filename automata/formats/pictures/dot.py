@@ -18,6 +18,7 @@ from automata.models.ma import AnyModel
 from automata.models.stochastic import Process
 from automata.models.transducer import Transducer
 from automata.names import BETWEEN_PARTS
+from automata.semirings.derived import Paired
 from automata.semirings.exact import RATIONAL
 from automata.storage.base import Storage
 
@@ -213,6 +214,13 @@ class _DotWriter:
         weight = self.model.semiring.scalar(entry)
         if weight == self.model.semiring.one:
             return ""
+        return self._number(weight, loop)
+
+    def _number(self, weight: object, loop: bool) -> str:
+        if isinstance(self.model.semiring, Paired) and isinstance(weight, tuple):
+            return f"({', '.join(self._number(side, False) for side in weight)})"
+        if isinstance(weight, complex):
+            return f"{weight:.4g}".removesuffix("+0j")
         if isinstance(weight, float):
             if 0.995 <= weight < 1 and self.threshold:
                 # A plain 1 would hide the other arcs. A loop's digits give the holding time.

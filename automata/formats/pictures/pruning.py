@@ -13,6 +13,7 @@ import numpy as np
 from automata.arrays import Floats, Weights
 from automata.formats.pictures.routes import STOP, Edges, best_next_edges, choose_routes, exit_edges
 from automata.semirings.base import AnySemiring
+from automata.semirings.derived import Paired
 from automata.semirings.floats import NONNEGATIVE
 from automata.storage.base import Storage
 
@@ -44,6 +45,9 @@ class Subgraph(NamedTuple):
 
 def magnitudes(semiring: AnySemiring, weights: Weights) -> Floats:
     """The magnitude of each weight, as a float; one, in a semiring that has no magnitudes."""
+    if isinstance(semiring, Paired):
+        first, second = (magnitudes(semiring.base, own) for own in semiring.split(weights))
+        return np.where(first > 0, first, second) if semiring.nilpotent else np.hypot(first, second)
     if semiring.weight_scale == "linear" and not semiring.exact:
         return np.minimum(np.abs(weights), np.exp(_LARGEST_LOG))
     if semiring.numeric and (not semiring.exact or (semiring.rational and semiring.signed)):

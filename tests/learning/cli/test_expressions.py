@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from automata import BOOLEAN, MA, load, save
+from automata import BOOLEAN, MA, RATIONAL, expectation, load, save
 
 
 def test_an_expression_becomes_a_model_and_comes_back(run):
@@ -37,6 +37,12 @@ def test_arcs_and_states_are_listed(run):
         ["in", "a", "", "out", "True"],
     ]
     assert run("arcs t.json --json").json[0]["output"] is None
+
+
+def test_pairs_of_weights_are_written_as_pairs(run):
+    save(MA(expectation(RATIONAL), [1], [(1, 2)], {"a": [[(0, 3)]]}), "pairs.json")
+    assert run("arcs pairs.json").rows == [["0", "a", "0", "(0, 3)"]]
+    assert "(1, 5)" in run("info pairs.json").out
 
 
 def test_an_ngram_is_converted_to_arpa_and_scored_from_it(run):

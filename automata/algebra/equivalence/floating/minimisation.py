@@ -11,7 +11,6 @@ import numpy as np
 from automata.algebra.equivalence.floating.arnoldi import ROUNDING, matrix_norms, norm
 from automata.algebra.equivalence.floating.balancing import balanced, evenly_reached
 from automata.algebra.equivalence.floating.error_bounds import ModelPair
-from automata.algebra.equivalence.floating.fields import real_and_imaginary
 from automata.algebra.equivalence.floating.invariant_subspaces import (
     MIN_TOLERANCE,
     echelon,
@@ -23,6 +22,7 @@ from automata.algebra.equivalence.span import successors
 from automata.algebra.equivalence.summands import collected
 from automata.arrays import Weights
 from automata.models.parts import Parts
+from automata.models.unpairing import unpaired_parts
 from automata.semirings.floats import REAL
 from automata.storage.dense import Dense
 
@@ -37,8 +37,11 @@ def float_minimal(model: Parts, tolerance: float) -> Parts:
         unsigned = not model.operators.has_negative()
 
     def keeps_series(smaller: Parts) -> bool:
-        parts = real_and_imaginary(model, smaller)
-        pairs = (ModelPair(*sides, tolerance, exact_right=True) for sides in parts)
+        series = (
+            [own] if own.semiring.arithmetic else unpaired_parts(own) for own in (model, smaller)
+        )
+        parts = zip(*series, strict=True)
+        pairs = (ModelPair(left, right, tolerance, exact_right=True) for left, right in parts)
         return all(ZeroTest(pair).counterexample() is None for pair in pairs)
 
     current = balanced(
