@@ -66,7 +66,10 @@ def test_exact_and_float_verdicts_agree_with_partial_sums(model, divisor):
     matrices = {x: model.matrix(x) / divisor for x in model.alphabet}
     model = MA(RATIONAL, model.initial, model.final, matrices)
     exact, rounded = convergence(model), convergence(model.over(REAL))
-    assert exact.converges == rounded.converges == (exact.spectral_radius < 1)
+    assert exact.converges == (exact.spectral_radius < 1)
+    # Rounded, a cycle such as 3 times 1/3 lies too near the edge to be decided.
+    on_edge = rounded.converges is None and exact.spectral_radius == pytest.approx(1)
+    assert on_edge or rounded.converges == exact.converges
     assert rounded.spectral_radius == pytest.approx(exact.spectral_radius, abs=1e-3)
     row, terms = model.initial, []
     for _ in range(120):
