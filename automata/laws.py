@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial, reduce
 from itertools import islice, product
+from numbers import Number
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -195,9 +196,9 @@ def check_operations(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
         ours, theirs = _long_words(left, 4), _long_words(right, 4)
         joined = [u + v for u, v in zip(ours, theirs[::-1], strict=False)]
         again = [word for u in ours[:2] for word in (u[::-1], u + ours[-1])]
-        listed = list(
-            dict.fromkeys([*_short_words(left.alphabet), *ours, *theirs, *joined, *again])
-        )
+        longest = _longest(left.semiring) / 2  # products and stars grow faster
+        long = [word for word in (*ours, *theirs, *joined, *again) if len(word) <= longest]
+        listed = list(dict.fromkeys([*_short_words(left.alphabet), *long]))
     semiring: AnySemiring = left.semiring
     add, times = semiring.add, semiring.multiply
     f, g = _path_sums(left), _path_sums(right)
@@ -253,8 +254,14 @@ def _short_words(alphabet: Sequence[Label]) -> Iterator[tuple[Label, ...]]:
 
 def _long_words(model: AnyModel, count: int) -> list[tuple[Label, ...]]:
     """Up to `count` words of the model's cover, of every length, the longest first."""
-    cover = sorted(dict.fromkeys(islice(Covering(model).cover(), 10 * _WORDS)), key=len)
+    longest, words = _longest(model.semiring), islice(Covering(model).cover(), 10 * _WORDS)
+    cover = sorted(dict.fromkeys(word for word in words if len(word) <= longest), key=len)
     return cover[:: -max(1, math.ceil(len(cover) / count))]
+
+
+def _longest(semiring: AnySemiring) -> float:
+    """How long a word to try. A weight that is a set or a formula can double with each symbol."""
+    return 12 if semiring.symbolic or not isinstance(semiring.one, Number | tuple) else math.inf
 
 
 def _rounds_and_cancels(semiring: AnySemiring) -> bool:

@@ -127,7 +127,8 @@ def _apart_on_one_word(chooser: Chooser[T], n_symbols: int, length: int) -> list
                 path[-1], chooser.below(n_symbols), chooser.below(model.size), semiring.one
             )
         _, symbol, target = place = chooser.among(model.leaving(path[-1]))
-        if not isinstance(semiring, Semifield):  # a product of other weights could be zero
+        # A product of other weights could be zero, or a very long formula.
+        if semiring.symbolic or not isinstance(semiring, Semifield):
             model.arcs[place] = semiring.one
         path.append(target)
         symbols.append(symbol)

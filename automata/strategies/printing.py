@@ -17,7 +17,7 @@ from automata.models.fma import FMA
 from automata.models.ma import MA, AnyModel
 from automata.models.parts import Parts
 from automata.models.stochastic import HMM
-from automata.semirings.base import AnySemiring
+from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.maps import is_symbolic
 
 _MOST_SHOWN = 10_000  # weights
@@ -53,7 +53,10 @@ class _SourceWriter(StrPrinter):  # type: ignore[misc]  # SymPy's classes are un
 
     def __init__(self, semiring: AnySemiring) -> None:
         super().__init__()
-        self._semiring = semiring
+        self._semiring = inner = semiring
+        while isinstance(base := getattr(inner, "base", None), Semiring):
+            inner = base
+        self._field = inner if is_symbolic(inner) else None  # of which weights hold the symbols
 
     def call(self, kind: type[AnyModel], parts: Parts) -> str:
         operators, name = parts.operators, kind.__name__
@@ -92,10 +95,11 @@ class _SourceWriter(StrPrinter):  # type: ignore[misc]  # SymPy's classes are un
 
     def _name(self) -> str:
         semiring = self._semiring
-        if is_symbolic(semiring):
-            if any(symbol != sympy.Symbol(symbol.name) for symbol in semiring.symbols):
-                return f"K := symbolic({', '.join(map(sympy.srepr, semiring.symbols))})"
-            return f"K := symbolic({' '.join(map(str, semiring.symbols))!r})"
+        if field := self._field:
+            symbols = repr(" ".join(map(str, field.symbols)))
+            if any(symbol != sympy.Symbol(symbol.name) for symbol in field.symbols):
+                symbols = ", ".join(map(sympy.srepr, field.symbols))
+            return repr(semiring).replace(repr(field), f"K := symbolic({symbols})")
         kind = type(semiring)
         if kind.__module__.startswith("automata.") or inspect.signature(kind).parameters:
             return repr(semiring)
@@ -115,9 +119,9 @@ class _SourceWriter(StrPrinter):  # type: ignore[misc]  # SymPy's classes are un
         return str(self.doprint(value)) if isinstance(value, sympy.Expr) else repr(value)
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        if not is_symbolic(self._semiring) or symbol not in self._semiring.symbols:
+        if self._field is None or symbol not in self._field.symbols:
             return str(sympy.srepr(symbol))
-        return f"K.symbols[{self._semiring.symbols.index(symbol)}]"
+        return f"K.symbols[{self._field.symbols.index(symbol)}]"
 
     def _print_Rational(self, number: sympy.Rational) -> str:
         return str(number) if number.q == 1 else repr(Fraction(int(number.p), int(number.q)))

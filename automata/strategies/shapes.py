@@ -38,7 +38,7 @@ SHAPES: tuple[Shape, ...] = get_args(Shape)
 _Option = TypeVar("_Option")
 
 MOST_STATES = 12
-_MOST_DENSE_STATES = 4  # exact arithmetic on more is slow, and finds no more
+_MOST_DENSE_STATES = 4  # exact arithmetic on more is slow; formulas get one fewer
 _MOST_CHOICES = 400  # Hypothesis refuses an example that takes a few thousand
 
 # Each is listed as often as it should be drawn, the simplest first.
@@ -187,7 +187,8 @@ class ShapeRequest:
         size, least = size - added, max(self.least - added, min(size, 1))
         if plan.skeleton in ("dense", "arbitrary"):
             if self.most is None:
-                size = max(least, min(size, 1 + size // 2, _MOST_DENSE_STATES))
+                most = _MOST_DENSE_STATES - chooser.semiring.symbolic
+                size = max(least, min(size, 1 + size // 2, most))
             draft = _fill(draft, chooser, _states(chooser, least, size, n_symbols), plan, size)
         else:
             states = _states(chooser, least, size, n_symbols)

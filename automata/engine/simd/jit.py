@@ -31,7 +31,8 @@ _HELPER = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-_SMALL_JOB = 20_000  # numbers in the arguments; Python takes about a tenth of a second over them
+_SMALL_JOB = 200_000  # numbers in the arguments, most of them working memory
+_SLOW_SECONDS = 0.2  # a kernel that once takes Python so long is worth compiling
 
 _loaders: list[Callable[[], None]] = []
 
@@ -110,25 +111,30 @@ def _cached(function: Callable[_P, _R], *, allocates: bool) -> Callable[_P, _R]:
         vars(compiled)["_cache"] = kept = KernelCache(function)
         _loaders.append(partial(kept.load_into, compiled))
     # Numba calls this only when it has no code for the arguments, and then calls what it returns.
-    vars(compiled)["_compile_for_args"] = partial(_stand_in, plain, compiled._compile_for_args)
+    vars(compiled)["_compile_for_args"] = _StandIn(plain, compiled._compile_for_args)
     return cast(Callable[_P, _R], compiled)
 
 
-def _stand_in(
-    plain: Callable[..., object], compile_for: Callable[..., object], *arguments: object
-) -> object:
-    """What is to run a job for which a kernel has no code yet."""
-    if notices.stopwatch.has_deadline() and _numbers_in(arguments) <= _SMALL_JOB:
-        return partial(_excused, plain)
-    return _excused(compile_for, *arguments)
+class _StandIn:
+    """Chooses what runs a job for which a kernel has no code yet, and reports the time lost."""
 
+    def __init__(self, plain: Callable[..., object], compile_for: Callable[..., object]) -> None:
+        self._plain, self._compile_for, self._slow = plain, compile_for, False
 
-def _excused(job: Callable[..., object], *arguments: object) -> object:
-    start = time.perf_counter()
-    try:
-        return job(*arguments)
-    finally:
-        notices.stopwatch.excuse(time.perf_counter() - start)
+    def __call__(self, *arguments: object) -> object:
+        hurried = notices.stopwatch.has_deadline() and not self._slow
+        if hurried and _numbers_in(arguments) <= _SMALL_JOB:
+            return partial(self._timed, self._plain)
+        return self._timed(self._compile_for, *arguments)
+
+    def _timed(self, job: Callable[..., object], *arguments: object) -> object:
+        start = time.perf_counter()
+        try:
+            return job(*arguments)
+        finally:
+            seconds = time.perf_counter() - start
+            self._slow |= job is self._plain and seconds > _SLOW_SECONDS
+            notices.stopwatch.excuse(seconds)
 
 
 def _numbers_in(value: object) -> int:
