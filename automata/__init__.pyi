@@ -1,3 +1,5 @@
+from .algebra.constructions.best import push as push
+from .algebra.constructions.best import shortest as shortest
 from .algebra.constructions.conversions import to_fma as to_fma
 from .algebra.constructions.conversions import to_ma as to_ma
 from .algebra.constructions.conversions import to_pfa as to_pfa
@@ -9,6 +11,9 @@ from .algebra.constructions.distribution import distribution as distribution
 from .algebra.constructions.expressions.state_elimination import to_regex as to_regex
 from .algebra.constructions.expressions.thompson import regex as regex
 from .algebra.constructions.mixtures import mixture as mixture
+from .algebra.constructions.transducers import compose as compose
+from .algebra.constructions.transducers import invert as invert
+from .algebra.constructions.transducers import project as project
 from .algebra.equivalence.change_of_basis import basis_between as basis_between
 from .algebra.equivalence.decision import counterexample as counterexample
 from .algebra.equivalence.decision import equivalent as equivalent

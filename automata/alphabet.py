@@ -76,6 +76,14 @@ class Alphabet(tuple[Label, ...]):
         return self
 
     @classmethod
+    def of_distinct(cls, labels: Iterable[Label]) -> Self:
+        """Without the checks, for labels that the library made from those of other alphabets."""
+        self = super().__new__(cls, labels)
+        check_limit(len(self), MAX_LABELS, "labels")
+        self.symbols = dict(zip(self, range(len(self)), strict=True))
+        return self
+
+    @classmethod
     def sorted(cls, labels: Iterable[Label]) -> Self:
         """`labels` in their natural order, or by type and text if they have none."""
         plain = np.fromiter(map(plain_label, labels), dtype=object).tolist()

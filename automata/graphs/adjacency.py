@@ -117,24 +117,24 @@ def trimmed(automaton: Adjacency) -> Adjacency:
     return among(automaton, accessible(automaton) & coaccessible(automaton))
 
 
-def among(automaton: Adjacency, keep: Flags, spare: Rows | None = None) -> Adjacency:
-    """Only the marked states. The result is written to `spare`, if given; see `renumbered`."""
+def among(automaton: Adjacency, keep: Flags, *, in_place: bool = False) -> Adjacency:
+    """Only the marked states. `in_place` takes over the memory of the rows."""
     if keep.all():
         return automaton
     numbers = np.cumsum(keep, dtype=np.int32)
     numbers *= keep
     numbers -= 1
-    rows = renumbered(automaton.rows, keep, numbers, spare)
+    rows = renumbered(automaton.rows, keep, numbers, in_place=in_place)
     initial, final = frozen(automaton.initial[keep]), frozen(automaton.final[keep])
     return automaton._replace(initial=initial, rows=rows, final=final)
 
 
-def renumbered(rows: Rows, keep: Flags, numbers: Codes, spare: Rows | None = None) -> Rows:
-    """The marked rows, with new numbers for their targets; arcs to -1 are dropped.
-
-    `spare` may be the writeable arrays of which `rows` are views.
-    """
-    kept = spare or Rows(*map(np.empty_like, rows))
+def renumbered(rows: Rows, keep: Flags, numbers: Codes, *, in_place: bool = False) -> Rows:
+    """The marked rows, with new numbers for their targets; arcs to -1 are dropped."""
+    kept = rows if in_place else Rows._make(map(np.empty_like, rows))
+    rows = Rows._make(column.view() for column in rows)
+    for column in kept:
+        column.flags.writeable = True
     n_states, n_arcs = _renumber(len(keep) + len(rows.targets), rows, keep, numbers, kept)
     return shrunk(kept, n_states, n_arcs)
 
@@ -205,6 +205,17 @@ def _depth_first(
                 state = targets[arc]
                 depth, arc, marks[state] = depth + 1, starts[state], 1
     return True
+
+
+@portable_inline
+def first_with(keys: Codes, first: int, end: int, key: int) -> int:
+    """The first place of `key` in a sorted range, or -1. Its choices compile without branches."""
+    size = end - first
+    while size > 1:
+        half = size >> 1
+        first += half * (keys[first + half - 1] < key)
+        size -= half
+    return first if size and keys[first] == key else -1
 
 
 @portable_inline

@@ -54,6 +54,9 @@ class FloatArithmetic(NamedTuple):
     def over(self, weight: float, divisor: float) -> float:
         return weight - divisor if self.logarithmic else weight / divisor
 
+    def rank(self, weight: float) -> float:
+        return weight if self.summing == _LEAST else -weight
+
     def is_zero(self, weight: float) -> bool:
         return weight == self.zero
 
@@ -92,6 +95,9 @@ class BooleanArithmetic(NamedTuple):
 
     def over(self, weight: Weight, divisor: Weight) -> bool:
         return True
+
+    def rank(self, weight: Weight) -> float:
+        return 0.0
 
     def is_zero(self, weight: Weight) -> bool:
         return not weight
@@ -139,6 +145,10 @@ class ObjectArithmetic:
         left[0], right[0] = weight if semiring.commutative else self.one, divisor
         quotient = semiring.scalar(semiring.divide(left, right)[0])
         return quotient if semiring.commutative else self.times(quotient, weight)
+
+    def rank(self, weight: Weight) -> float:
+        """Where the best of two numbers wins, a float that is lower for the better."""
+        return float(self._semiring.to_costs(self._semiring.full(1, weight))[0])
 
     def is_zero(self, weight: Weight) -> bool:
         """Whether a weight is the semiring's zero."""

@@ -14,7 +14,7 @@ import numpy as np
 from automata.arrays import Codes, Indices, Weights, frozen
 from automata.engine.portable import portable, portable_inline
 from automata.errors import Argument, LimitExceeded
-from automata.graphs.adjacency import Adjacency, among, coaccessible, cut, shrunk, sort_by_key
+from automata.graphs.adjacency import Adjacency, among, coaccessible, sort_by_key
 from automata.graphs.arithmetic import ObjectArithmetic, Scalars, Weight, arithmetic_of
 from automata.graphs.growing import (
     ARCS,
@@ -29,6 +29,7 @@ from automata.graphs.growing import (
     candidate,
     empty_automaton,
     entry_for,
+    finished,
     first_slot,
     grown,
     has_room,
@@ -189,8 +190,7 @@ def determinised(automaton: Adjacency, max_states: int | None = None) -> Adjacen
     del construction
     initial = semiring.zeros(n_states)
     initial[:1] = factor
-    rows = shrunk(built.rows, n_states, int(built.counts[ARCS]))
-    return automaton._replace(initial=frozen(initial), rows=rows, final=cut(built.final, n_states))
+    return Adjacency(semiring, automaton.n_symbols, frozen(initial), *finished(built))
 
 
 @portable

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from automata.arrays import Indices, Weights
 from automata.engine.portable import SMALL_JOB, portable, portable_inline
+from automata.graphs.adjacency import cut, shrunk, sort_by_key
+from automata.graphs.arithmetic import Scalars, Weight
 from automata.limits import check_cells
 from automata.storage.base import Rows
 
@@ -19,6 +21,9 @@ from automata.storage.base import Rows
 EXPANDED, STATES, ARCS, STEPS, PAUSE, WANTED_STATES, WANTED_ARCS = range(7)
 FINISHED, PAUSED, OUT_OF_RANGE = range(3)
 
+TARGET_BITS = 24  # enough for MAX_STATES
+
+_TARGET = 2**TARGET_BITS - 1
 _LOW = 2**31 - 1
 _SHORT = 1 << 20  # entries; parallel arrays must grow alike, whatever their types
 
@@ -35,6 +40,13 @@ class Growing(NamedTuple):
     counts: Indices
 
 
+class Row(NamedTuple):
+    """Working memory: one state's arcs in any order. A key is a symbol, then `TARGET_BITS`."""
+
+    keys: Indices
+    weights: Weights
+
+
 def empty_automaton(dtype: type, symbol_type: type = np.int32) -> Growing:
     """No states, and no room yet."""
     rows = Rows(
@@ -45,19 +57,32 @@ def empty_automaton(dtype: type, symbol_type: type = np.int32) -> Growing:
     return Growing(rows, np.empty(0, dtype), np.zeros(1, np.int64), counts)
 
 
-def with_room(built: Growing, most_steps: int = 50_000_000) -> Growing:
+def with_room(built: Growing, most_steps: int = 50_000_000, *, table: bool = True) -> Growing:
     """`built` with the room that is wanted, and leave to take more steps."""
-    counts, (starts, *columns), table = built.counts, built.rows, built.table
+    counts, (starts, *columns), slots = built.counts, built.rows, built.table
     n_states, n_arcs = int(counts[WANTED_STATES]), int(counts[WANTED_ARCS])
     check_cells((n_arcs, 2), "the arcs of the result", copies=2)
-    if 2 * n_states > len(table):
-        table = np.zeros(1 << (n_states.bit_length() + (3 if n_states < 2**15 else 1)), np.int64)
+    if table and 2 * n_states > len(slots):
+        slots = np.zeros(1 << (n_states.bit_length() + (3 if n_states < 2**15 else 1)), np.int64)
         if counts[STATES]:
-            _rehash(int(counts[STATES]), built.table, table)
+            _rehash(int(counts[STATES]), built.table, slots)
     steps = int(counts[STEPS])
     counts[PAUSE] = steps + min(max(SMALL_JOB // 2, 8 * steps), most_steps)
     rows = Rows(grown(starts, n_states + 1), *(grown(column, n_arcs) for column in columns))
-    return Growing(rows, grown(built.final, n_states), table, counts)
+    return Growing(rows, grown(built.final, n_states), slots, counts)
+
+
+def row_for(built: Growing, row: Row | None = None) -> Row:
+    """`row` with room for the arcs that the next state wants."""
+    keys, weights = row or (np.empty(0, np.int64), np.empty(0, built.final.dtype))
+    wanted = int(built.counts[WANTED_ARCS] - built.counts[ARCS]) if built.counts[STEPS] else 64
+    return Row(grown(keys, wanted), grown(weights, wanted))
+
+
+def finished(built: Growing) -> tuple[Rows, Weights]:
+    """The rows and final weights, which take over the memory of `built`."""
+    n_states = int(built.counts[EXPANDED])
+    return shrunk(built.rows, n_states, int(built.counts[ARCS])), cut(built.final, n_states)
 
 
 def grown(array: NDArray[_Element], length: int) -> NDArray[_Element]:
@@ -97,11 +122,28 @@ def has_room(built: Growing, n_states: int, n_arcs: int) -> bool:
 
 
 @portable_inline
+def append_row(ring: Scalars, built: Growing, row: Row, count: int, stop: Weight) -> None:
+    """Give the next state its final weight and `count` arcs, with parallel ones summed."""
+    sort_by_key(row.keys, row.weights, count)
+    rows, state, arc = built.rows, built.counts[EXPANDED], built.counts[ARCS]
+    for at in range(count):
+        key, weight = row.keys[at], row.weights[at]
+        if at + 1 < count and row.keys[at + 1] == key:
+            row.weights[at + 1] = ring.plus(weight, row.weights[at + 1])
+        elif not ring.is_zero(weight):
+            rows.symbols[arc], rows.targets[arc] = key >> TARGET_BITS, key & _TARGET
+            rows.weights[arc] = weight
+            arc += 1
+    rows.starts[state + 1], built.final[state] = arc, stop
+    built.counts[EXPANDED], built.counts[ARCS] = state + 1, arc
+    built.counts[STEPS] += 1 + count
+
+
+@portable_inline
 def mixed(value: int) -> int:
-    """A hash of 31 bits. No product overflows, which compiled code leaves undefined."""
-    value = (value & _LOW) * 0x4F1BBCDD + ((value >> 31) & _LOW) * 0x6C8E9CF5
-    value = ((value ^ (value >> 23)) & _LOW) * 0x5BD1E995
-    return (value ^ (value >> 31)) & _LOW
+    """A hash of 31 bits, and a permutation of them. Compiled, an overflow would be undefined."""
+    value = ((value & _LOW) * 0x4F1BBCDD + ((value >> 31) & _LOW) * 0x6C8E9CF5) & _LOW
+    return ((value ^ (value >> 15)) * 0x5BD1E995) & _LOW
 
 
 @portable_inline

@@ -6,23 +6,21 @@ Itzhak, 2017).
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from automata.arrays import Codes, Floats, Indices, frozen
-from automata.engine.portable import portable, portable_inline, portable_methods
+from automata.arrays import Codes, Floats, frozen
+from automata.engine.portable import portable, portable_methods
 from automata.errors import Divergent
 from automata.graphs.adjacency import Adjacency, Incoming, incoming, sinks_first, trimmed
 from automata.graphs.arithmetic import ROUNDING
+from automata.graphs.heap import LOW, Heap, heap_pop, heap_push
 from automata.limits import check_limit
 from automata.semirings.floats import TROPICAL
 from automata.storage.base import Rows
 
 MAX_VISITS = 1_000_000_000
-
-LOW = 2**32 - 1
-"""A tag in a heap is a number of arcs, followed by these bits."""
 
 
 class Potentials(NamedTuple):
@@ -30,19 +28,6 @@ class Potentials(NamedTuple):
 
     costs: Floats
     lengths: Codes
-
-
-class Ties(Protocol):
-    """Orders the entries of a heap that cost the same."""
-
-    def before(self, left: int, right: int) -> bool: ...
-
-
-class Heap(NamedTuple):
-    """A binary heap, least cost first."""
-
-    costs: Floats
-    tags: Indices
 
 
 @portable_methods
@@ -196,36 +181,3 @@ def _reduce(rows: Rows, stops: Floats, best: Floats, weights: Floats, final: Flo
         final[state] = stops[state] - own
         for arc in range(rows.starts[state], rows.starts[state + 1]):
             weights[arc] = max(rows.weights[arc] + best[rows.targets[arc]] - own, 0.0)
-
-
-@portable_inline
-def heap_push(heap: Heap, ties: Ties, size: int, cost: float, tag: int) -> int:
-    """Add an entry, and return the new size."""
-    at = size
-    while at:
-        parent = (at - 1) >> 1
-        other = heap.costs[parent]
-        if not (cost < other or (cost == other and ties.before(tag, heap.tags[parent]))):
-            break
-        heap.costs[at], heap.tags[at] = other, heap.tags[parent]
-        at = parent
-    heap.costs[at], heap.tags[at] = cost, tag
-    return size + 1
-
-
-@portable_inline
-def heap_pop(heap: Heap, ties: Ties, size: int) -> int:
-    """Remove the first entry, and return the new size. The gap sinks to a leaf, as Floyd's does."""
-    size -= 1
-    at, child = 0, 1
-    while child < size:
-        left, right = heap.costs[child], heap.costs[child + 1]
-        if left == right:
-            child += ties.before(heap.tags[child + 1], heap.tags[child])
-        else:
-            child += right < left
-        heap.costs[at], heap.tags[at] = heap.costs[child], heap.tags[child]
-        at, child = child, 2 * child + 1
-    if at < size:
-        heap_push(heap, ties, at, heap.costs[size], heap.tags[size])
-    return size

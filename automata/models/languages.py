@@ -9,6 +9,7 @@ from automata.errors import SemiringError
 from automata.graphs.determinise import determinised
 from automata.limits import check_cells
 from automata.models.parts import Parts, aligned, direct_sum
+from automata.models.products import intersection
 from automata.storage.base import Rows
 from automata.storage.sparse import Sparse
 
@@ -26,6 +27,12 @@ def union(left: Parts, right: Parts) -> Parts:
     """The words that either accepts."""
     check_boolean("|", left, "+ adds weights, and ")
     return direct_sum(aligned(left, right))
+
+
+def both(left: Parts, right: Parts) -> Parts:
+    """The words that both accept."""
+    check_boolean("&", left, "hadamard multiplies weights, and ")
+    return intersection(left, right)
 
 
 def complement(model: Parts, max_states: int | None = None) -> Parts:

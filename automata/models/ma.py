@@ -399,6 +399,11 @@ class MA(Generic[K]):
         check_integer("the exponent", exponent, minimum=0)
         return MA.from_operators(*products.power(self.working, int(exponent)))
 
+    def __and__(self: "MA[Boolean]", other: "MA[Boolean]") -> "MA[Boolean]":
+        if not isinstance(other, MA):
+            return NotImplemented
+        return MA.from_operators(*languages.both(self.working, other.working))
+
     def __or__(self: "MA[Boolean]", other: "MA[Boolean]") -> "MA[Boolean]":
         if not isinstance(other, MA):
             return NotImplemented

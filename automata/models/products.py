@@ -4,19 +4,24 @@ Each is defined in any semiring unless it says otherwise, and costs about as muc
 holds. Dense and factored matrices of floats stay so; all others are worked on as arcs.
 """
 
+from itertools import repeat
+
 import numpy as np
 
-from automata.arrays import Weights
+from automata.alphabet import UNKNOWN, Alphabet
+from automata.arrays import Codes, Weights, frozen
 from automata.errors import Divergent
+from automata.graphs.compose import Operand, keyed, product
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.operations import check_commuting
-from automata.models.parts import Parts, aligned, direct_sum
+from automata.models.parts import Parts, aligned, check_one_semiring, direct_sum
 from automata.semirings.base import AnySemiring
+from automata.semirings.floats import TROPICAL
 from automata.storage.base import Arcs, ArrayStorage, Storage, check_arcs
 from automata.storage.blocks import side_by_side
 from automata.storage.dense import Dense
 from automata.storage.factored import Factored
-from automata.storage.sparse import Sparse, joined, matches, packed
+from automata.storage.sparse import Sparse, joined, matches, packed, smaller_of
 
 _MOST_DENSE_FACTORS = 8
 
@@ -103,6 +108,29 @@ def hadamard(left: Parts, right: Parts) -> Parts:
     return Parts(left.alphabet, initial, _kronecker(left.operators, right.operators), final)
 
 
+def intersection(left: Parts, right: Parts) -> Parts:
+    """The series of `hadamard`, on only the useful pairs of states. It is always sparse."""
+    check_one_semiring(left.semiring, right.semiring)
+    check_commuting("the Hadamard product", left, right)
+    if UNKNOWN in left.alphabet or UNKNOWN in right.alphabet:
+        left, right = aligned(left, right)
+    alphabet = left.alphabet.union(right.alphabet)
+    sides = _acceptors(left, right, *partners(left.alphabet, right.alphabet))
+    automaton = product(left.semiring, len(alphabet), *sides)
+    return left._replace(alphabet=alphabet).with_adjacency(automaton)
+
+
+def partners(left: Alphabet, right: Alphabet) -> tuple[Codes, Codes]:
+    """For each label of each alphabet, its symbol in the other, or -1."""
+    if len(left) > len(right):
+        back, forth = partners(right, left)
+        return forth, back
+    forth = np.fromiter(map(right.symbols.get, left, repeat(-1)), np.int32, len(left))
+    back, shared = np.full(len(right), -1, np.int32), np.flatnonzero(forth >= 0)
+    back[forth[shared]] = shared
+    return frozen(forth), frozen(back)
+
+
 def _with_restarts(operators: Storage, stop: Weights, start: Weights) -> Storage | None:
     """Each matrix times I + stop start^T: after any symbol, a path may stop and start again.
 
@@ -140,17 +168,53 @@ def _first_moves(model: Parts) -> Arcs:
 
 
 def _kronecker(left: Storage, right: Storage) -> Storage:
-    semiring, width = left.semiring, right.n_states
+    semiring = left.semiring
     blocks = [part.as_arrays() for part, _ in left.blocks()]
     parts = [part for part in blocks if part]
     if len(parts) == len(blocks) and (whole := right.as_arrays()):
         check_cells((sum(_cells(part, whole) for part in parts),), "the product")
         return side_by_side([_array_kronecker(part, whole) for part in parts])
-    ours, theirs = left.arcs(), right.arcs()
-    ours, theirs = map(Arcs.take, (ours, theirs), matches(ours.symbols, theirs.symbols))
-    sources, targets = ours.sources * width + theirs.sources, ours.targets * width + theirs.targets
-    arcs = Arcs(sources, ours.symbols, targets, semiring.times(ours.weights, theirs.weights))
-    return packed(semiring, left.n_symbols, left.n_states * width, arcs)
+    rows = left.rows(), right.rows()
+    ours, theirs = (np.bincount(own.symbols, minlength=left.n_symbols) for own in rows)
+    check_arcs(int(ours @ theirs))
+    if semiring.dtype is not object:
+        return smaller_of(_sparse_kronecker(left, right))
+    # Objects multiply faster an array at a time, so the compiled product adds the arcs' numbers.
+    width = max(len(rows[1].weights), 1)
+    numbered = (
+        Sparse.from_rows(
+            TROPICAL, left.n_symbols, own._replace(weights=np.arange(len(own.weights)) * step)
+        )
+        for own, step in zip(rows, (float(width), 1.0), strict=True)
+    )
+
+    def multiplied(numbers: Weights) -> Weights:
+        first, second = np.divmod(numbers.astype(np.int64), width)
+        return np.asarray(semiring.times(rows[0].weights[first], rows[1].weights[second]), object)
+
+    return smaller_of(_sparse_kronecker(*numbered).mapped(semiring, multiplied))
+
+
+def _sparse_kronecker(left: Storage, right: Storage) -> Storage:
+    semiring, same = left.semiring, frozen(np.arange(left.n_symbols, dtype=np.int32))
+    ours, theirs = (frozen(semiring.zeros(own.n_states)) for own in (left, right))
+    sides = _acceptors(
+        Parts(Alphabet(), ours, left, ours), Parts(Alphabet(), theirs, right, theirs), same, same
+    )
+    return Sparse.from_rows(
+        semiring, left.n_symbols, product(semiring, left.n_symbols, *sides, all_pairs=True).rows
+    )
+
+
+def _acceptors(left: Parts, right: Parts, forth: Codes, back: Codes) -> tuple[Operand, Operand]:
+    """The two sides of a product that has the symbols of the left."""
+    theirs = keyed(right.operators, backing_off=True)
+    ours = keyed(left.operators, backing_off=not len(theirs.fallbacks))
+    codes, none = frozen(np.arange(len(forth))), frozen(np.zeros(len(back), np.int64))
+    return (
+        Operand(ours, left.initial, left.final, forth, codes, 0),
+        Operand(theirs, right.initial, right.final, back, none, 0),
+    )
 
 
 def _cells(left: Storage, right: Storage) -> int:

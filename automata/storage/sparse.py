@@ -171,10 +171,14 @@ def sorted_arcs(arcs: Arcs, n_symbols: int, n_states: int) -> Arcs:
 
 def packed(semiring: AnySemiring, n_symbols: int, n_states: int, arcs: Arcs) -> Storage:
     """`arcs` in whichever of sparse and dense storage is smaller."""
-    sparse = Sparse(semiring, n_symbols, n_states, arcs)
-    if len(Arcs._fields) * len(sparse.arcs().weights) < n_symbols * n_states**2:
+    return smaller_of(Sparse(semiring, n_symbols, n_states, arcs))
+
+
+def smaller_of(sparse: Storage) -> Storage:
+    """Sparse storage as it is, or its dense form if that is smaller."""
+    if len(Arcs._fields) * sum(map(len, sparse.stored())) < sparse.n_symbols * sparse.n_states**2:
         return sparse
-    return Dense(semiring, sparse.dense())
+    return Dense(sparse.semiring, sparse.dense())
 
 
 def matrix_of(links: Arcs, size: int) -> "csr_array":

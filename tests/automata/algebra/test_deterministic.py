@@ -85,6 +85,7 @@ def test_the_boolean_operators_act_word_by_word(left, right):
     ours, theirs = left.weights(WORDS), right.weights(WORDS)
     assert ((~left).weights(WORDS) == ~ours).all()
     assert ((left | right).weights(WORDS) == ours | theirs).all()
+    assert ((left & right).weights(WORDS) == ours & theirs).all()
     assert equivalent(~~left, left)
     # Brzozowski: determinising the reversal of a deterministic automaton gives a minimal one.
     twice = determinise(determinise(left.reverse()).reverse())
@@ -250,7 +251,7 @@ def test_the_complement_is_complete_and_may_have_more_labels():
 
 def test_the_boolean_operators_refuse_weights():
     model = nth_from_last(2, TROPICAL)
-    for operation in (lambda: ~model, lambda: model | model):
+    for operation in (lambda: ~model, lambda: model | model, lambda: model & model):
         with pytest.raises(SemiringError, match=r"over\(BOOLEAN\)"):
             operation()
 

@@ -1,0 +1,91 @@
+"""Weights pushed towards one end, and the best words.
+
+Both start from each state's total weight to a stop, and are defined when that is finite.
+"""
+
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from automata.algebra.totals.state_weights import StateWeights
+from automata.alphabet import Label
+from automata.errors import SemiringError
+from automata.graphs.adjacency import trimmed
+from automata.graphs.potentials import as_costs, potentials, reduced
+from automata.graphs.shortest_words import shortest_words
+from automata.models.ma import MA, K, ModelOver, T, model_of, named_like, quietly, working_parts
+from automata.models.operations import reverse
+from automata.models.parts import Parts
+from automata.semirings.base import Semifield, Semiring
+from automata.settings import check_choice, check_integer
+
+
+def shortest(model: ModelOver[Semiring[T]], n: int = 1) -> list[tuple[tuple[Label, ...], T]]:
+    """The `n` best distinct words, best first, each with its weight; fewer if there are no more.
+
+    Of words that weigh the same, the shorter comes first, and then the first in the order of the
+    alphabet. So over `BOOLEAN` these are the shortest words that are accepted.
+
+    Args:
+        model: Over a semiring in which the best path wins: `TROPICAL`, `VITERBI` or `BOOLEAN`.
+            Costs may be negative.
+        n: How many words.
+
+    Raises:
+        Divergent: A cycle makes words ever better.
+    """
+    check_integer("n", n, minimum=0)
+    parts = working_parts(model)
+    semiring = parts.semiring
+    if not (semiring.selective and semiring.numeric):
+        raise SemiringError(
+            f"shortest needs numbers of which the best wins, as in TROPICAL, VITERBI or BOOLEAN, "
+            f"not {semiring}; map_weights(VITERBI, float) weighs each word by its best path, and "
+            "a distribution has most_likely"
+        )
+    symbols, offsets, weights = shortest_words(parts.adjacency(), int(n))
+    labels = tuple(map(parts.alphabet.__getitem__, symbols.tolist()))
+    words = [labels[start:end] for start, end in pairwise(offsets.tolist())]
+    found = list(zip(words, semiring.to_public(weights).tolist(), strict=True))
+    return [found[at] for at in np.argsort(semiring.to_costs(weights), kind="stable").tolist()]
+
+
+@quietly
+def push(model: MA[K], *, towards: Literal["initial", "final"] = "initial") -> MA[K]:
+    """The same series on the useful states, with weights moved as early as they can be.
+
+    Each state's arcs and final weight then sum to the semiring's one, and the initial weights sum
+    to the total. Over `TROPICAL`, a best way on from any state costs nothing.
+
+    Args:
+        model: Over `BOOLEAN` or a semiring with division. A state whose paths cancel is not scaled.
+        towards: With "final", it is each state's initial weight and incoming arcs that sum to one.
+
+    Raises:
+        Divergent: The total weight is not finite.
+    """
+    check_choice("towards", towards, ("initial", "final"))
+    parts = working_parts(model)
+    pushed = _pushed(parts) if towards == "initial" else reverse(_pushed(reverse(parts)))
+    return named_like(model_of(model), MA.from_operators(*pushed))
+
+
+def _pushed(model: Parts) -> Parts:
+    semiring = model.semiring
+    if semiring.boolean:
+        return model.with_adjacency(trimmed(model.adjacency()))
+    if semiring.selective and semiring.numeric and not semiring.exact:
+        costs = as_costs(trimmed(model.adjacency()))
+        pushed = model.with_adjacency(reduced(costs, potentials(costs)))
+        return (
+            pushed if costs.semiring == semiring else pushed.mapped(semiring, semiring.from_costs)
+        )
+    if not isinstance(semiring, Semifield):
+        raise SemiringError(
+            f"pushing divides weights, which {semiring} cannot do; move to a field with over()"
+        )
+    weights = StateWeights(model)
+    totals = np.array(weights.backward())
+    totals[~semiring.nonzero(totals)] = semiring.full((), semiring.one)
+    return weights.useful.rescaled(totals)
