@@ -32,6 +32,7 @@ from .algebra.queries.information import entropy as entropy
 from .algebra.queries.information import kl_divergence as kl_divergence
 from .algebra.queries.probability import expected_length as expected_length
 from .algebra.queries.probability import probability as probability
+from .algebra.queries.suffixes import predict_suffixes as predict_suffixes
 from .algebra.totals.answer import Convergence as Convergence
 from .algebra.totals.convergence import convergence as convergence
 from .algebra.totals.convergence import total_weight as total_weight

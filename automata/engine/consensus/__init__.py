@@ -1,0 +1,1 @@
+"""The word most like a set of words, under edit distance."""
