@@ -2,6 +2,9 @@ from .bayes.gibbs.sampler import Gibbs as Gibbs
 from .bayes.langevin.sampler import Langevin as Langevin
 from .contract import BrokenContract as BrokenContract
 from .contract import check_learner as check_learner
+from .data.comparison.changes import Change as Change
+from .data.comparison.compare import Comparison as Comparison
+from .data.comparison.compare import compare as compare
 from .data.metrics import log_loss as log_loss
 from .data.metrics import ndcg as ndcg
 from .data.metrics import perplexity as perplexity

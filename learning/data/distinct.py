@@ -23,7 +23,9 @@ def distinct(sample: Sample) -> Distinct:
     """Merge repeated words. Weights too small to be counts are scaled up to a mean of one."""
     present = np.flatnonzero(sample.weights > 0)
     words = sample.encoded if len(present) == len(sample) else sample.encoded.take(present)
-    keys = 2 * words.trie.word_nodes + sample.finished[present]
+    keys = (
+        2 * (words.shifted if words.has_gaps else words).trie.word_nodes + sample.finished[present]
+    )
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     counts = np.bincount(inverse, sample.weights[present])
     places = np.full(len(sample), -1)

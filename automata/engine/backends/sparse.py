@@ -133,8 +133,10 @@ class SparseBackend(HiddenStateBackend):
         *,
         stops: bool,
     ) -> Draws:
-        belief = np.exp(cast(Floats, after.log_belief()))
-        starts = random.choice(self.n_states, count, p=belief / belief.sum()).astype(np.int32)
+        logs = cast(Floats, after.log_belief())
+        live = np.flatnonzero(logs > -math.inf)  # in an n-gram, one of very many
+        belief = np.exp(logs[live])
+        starts = live[random.choice(len(live), count, p=belief / belief.sum())].astype(np.int32)
         lengths = np.full(count, -1)
         if stops not in self._thresholds:
             self._thresholds[stops] = thresholds_of(self.graph, stops=stops)

@@ -75,7 +75,13 @@ def _read(references: References, column: Bits, previous: int, symbols: Codes) -
 
 @lean_kernel
 def _climb(
-    references: References, word: Codes, length: int, score: float, columns: Bits, votes: Floats, edits: Codes
+    references: References,
+    word: Codes,
+    length: int,
+    score: float,
+    columns: Bits,
+    votes: Floats,
+    edits: Codes,
 ) -> int:
     """Edit the first `length` symbols of `word` until no edit helps, and give the new length."""
     kept, trial = columns[0], columns[1]
@@ -87,7 +93,9 @@ def _climb(
         _propose(references, word[:length], place, votes, edits)
         for index in range(len(edits)):
             removed, added = edits[index, 0], edits[index, 1]
-            if not _applies(word[:length], place, edits[index]) or length - removed + added > len(word):
+            if not _applies(word[:length], place, edits[index]) or length - removed + added > len(
+                word
+            ):
                 continue
             for row in range(3):
                 for block in range(kept.shape[1]):

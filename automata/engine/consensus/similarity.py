@@ -48,7 +48,10 @@ def references_of(words: Words, shares: Floats, n_symbols: int) -> References:
     reaching = np.searchsorted(-lengths, -np.arange(64, lengths[0], 64))
     levels = offsets_of(np.append(size, reaching))
     check_cells((n_symbols + 1, levels[-1]), "the table for edit distances")
-    matches, used = np.zeros((n_symbols + 1, levels[-1]), np.uint64), np.zeros(levels[-1], np.uint64)
+    matches, used = (
+        np.zeros((n_symbols + 1, levels[-1]), np.uint64),
+        np.zeros(levels[-1], np.uint64),
+    )
     _mark(words.symbols, words.offsets, levels, matches, used)
     given = words.symbols, words.offsets, lengths.astype(np.float64), shares[order]
     return References(*given, levels, matches, used, np.empty((3, size), np.uint64), np.empty(size))
