@@ -42,7 +42,8 @@ COMMANDS = {
         "give each word's log-probability",
         "Write a row a word: its id, its log-probability, and its mean surprisal, in\n"
         "natural logs. A case of an event log also gets the position, label and surprisal\n"
-        "of its most surprising event. A word with an unknown label has probability zero.",
+        "of its most surprising event, and what was expected there, with its probability.\n"
+        "A word with an unknown label has probability zero.",
         ["automata score model.json words.txt", f"automata score orders.json orders.csv {_LOG}"],
     ),
     "ask": Help(
@@ -62,6 +63,15 @@ COMMANDS = {
         [
             "automata predict model.json --prefix login search",
             "automata predict model.json words.txt --top 1",
+        ],
+    ),
+    "compare": Help(
+        "say whether two samples differ, by how much, and where",
+        "Give the distance between two samples, from 0 to 1, and its p-value. Then list the\n"
+        "steps whose chance has clearly changed, the largest first. No model is needed.",
+        [
+            "automata compare words.txt new-words.txt",
+            f"automata compare orders.csv later-orders.csv {_LOG}",
         ],
     ),
     "sample": Help(

@@ -168,7 +168,7 @@ def _score(parser: Parser) -> None:
     add_model(parser, distribution=True)
     add_words(parser)
     add = parser.add_argument
-    add("--events", action="store_true", help="add each word's most surprising event")
+    add("--events", action="store_true", help="add the most surprising event, and the expected")
     add("--raw", action="store_true", help="give the weights themselves, in any semiring")
     add("--header", action="store_true", help="name the columns, as on a terminal")
 
@@ -189,6 +189,14 @@ def _predict(parser: Parser) -> None:
     add = parser.add_argument
     add("--prefix", nargs="*", metavar="LABEL", help="one prefix, in place of a file")
     add("--top", type=_at_least(1), default=5, metavar="N", help="labels a row (default: 5)")
+
+
+def _compare(parser: Parser) -> None:
+    add_words(parser)
+    add = parser.add_argument
+    add("other", help="the sample file to compare it with, read in the same way")
+    add("--top", type=_at_least(1), default=10, metavar="N", help="changes to list (default: 10)")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="the random seed (default: 0)")
 
 
 def _sample(parser: Parser) -> None:
@@ -281,6 +289,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "score": ("scoring", _score),
     "ask": ("asking", _ask),
     "predict": ("scoring", _predict),
+    "compare": ("comparing", _compare),
     "sample": ("sampling", _sample),
     "info": ("describing", add_model),
     "arcs": ("expressions", _arcs),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from automata.alphabet import END, MISSING, UNKNOWN, Alphabet, Label
-from automata.arrays import Flags, Floats, Weights, offsets_of
+from automata.arrays import Flags, Floats, Indices, Weights, offsets_of
 from automata.errors import InvalidSetting
 from automata.models.distribution import Distribution
 from learning.cli.console import counted, note, say
@@ -99,7 +99,31 @@ def _most_surprising(model: Distribution, sample: Sample) -> dict[str, Sequence[
         "position": (places + 1) * (sizes > 0),
         "event": labels[np.where(sizes > 0, symbols, n_labels + 1)],
         "event_surprisal": peaks,
+        **_expected(model, sample, places * (sizes > 0), sizes > 0),
     }
+
+
+def _expected(
+    model: Distribution, sample: Sample, places: Indices, wanted: Flags
+) -> dict[str, Sequence[object] | Weights]:
+    """The likeliest outcome after the first `places` symbols of each word, and its probability."""
+    words = sample.encoded
+    prefixes = Sample.from_encoded(sample.alphabet, words.cut(words.offsets[:-1], places))
+    symbols, shares = np.empty(len(sample), np.int64), np.empty(len(sample))
+    for part, rows in _next_symbols(model, prefixes):
+        symbols[part], shares[part] = rows.argmax(axis=1), rows.max(axis=1)
+    labels = np.fromiter([*model.outcomes, ""], object)
+    return {
+        "expected": labels[np.where(wanted, symbols, -1)],
+        "expected_probability": shares * wanted,
+    }
+
+
+def _next_symbols(model: Distribution, prefixes: Sample) -> Iterator[tuple[slice, Floats]]:
+    step = max(_CHUNK_CELLS // (len(model.alphabet) + 1), 1)
+    for first in range(0, len(prefixes), step):
+        part = slice(first, first + step)
+        yield part, model.next_symbols(prefixes[part], unknown="zero")
 
 
 def report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
@@ -121,10 +145,8 @@ def report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
 
 def _predictions(model: Distribution, sample: Sample, top: int) -> Iterator[Prediction]:
     possible = np.zeros(len(sample), np.bool_)
-    ids, step = ids_of(sample), max(_CHUNK_CELLS // (len(model.alphabet) + 1), 1)
-    for first in range(0, len(sample), step):
-        part = slice(first, first + step)
-        rows = model.next_symbols(sample[part], unknown="zero")
+    ids = ids_of(sample)
+    for part, rows in _next_symbols(model, sample):
         possible[part] = rows.any(axis=1)
         yield from zip(ids[part], _best(model, rows, top), strict=True)
     unknown = report_unknown(sample, model.alphabet, "no prediction")

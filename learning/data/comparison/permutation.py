@@ -63,7 +63,9 @@ class _Scorer:
     def __init__(self, steps: Steps, totals: Indices) -> None:
         from scipy.special import xlogy
 
-        self.steps = steps
+        self.contexts = steps.contexts
+        # By columns, a product reads the words in order, which is several times faster.
+        self.tables = [own.astype(np.float64).tocsc() for own in (steps.taken, steps.reached)]
         taken, reached = steps.taken, steps.reached
         self.n_taken, self.n_reached = taken @ totals, reached @ totals
         n_reached = self.n_reached[steps.contexts]
@@ -82,8 +84,8 @@ class _Scorer:
         self.pooled = self._log_likelihood(self.n_taken[:, None], self.n_reached[:, None])
 
     def __call__(self, counts: Indices) -> Floats:
-        dealt = np.ascontiguousarray(counts, np.int32)
-        taken, reached = self.steps.taken @ dealt, self.steps.reached @ dealt
+        dealt = np.ascontiguousarray(counts, np.float64)
+        taken, reached = ((table @ dealt).astype(np.int64) for table in self.tables)
         gain = self._log_likelihood(taken, reached) - self.pooled
         gain += self._log_likelihood(
             self.n_taken[:, None] - taken, self.n_reached[:, None] - reached
@@ -91,5 +93,5 @@ class _Scorer:
         return np.where(gain > 1e-6, 2 * gain / self.design_effect[:, None], 0)
 
     def _log_likelihood(self, taken: Indices, reached: Indices) -> Floats:
-        table, contexts = self.x_log_x, self.steps.contexts
+        table, contexts = self.x_log_x, self.contexts
         return table[taken] + table[reached[contexts] - taken] - table[reached][contexts]
