@@ -129,9 +129,14 @@ COMMANDS = {
         ["automata equivalent model.json small.json"],
     ),
     "draw": Help(
-        "draw a model",
-        "Draw a model, leaving out what is too faint to read. All but .dot need Graphviz\n"
-        'and pip install "multiplicity-automata[plot]".',
-        ["automata draw model.json -o model.svg", "automata draw model.json -o model.dot"],
+        "draw a model, or a process map of its cases",
+        "Draw a model, leaving out what is too faint to read. Given a sample too, draw a\n"
+        "process map: boxes named by their events, and how many cases take each arrow.\n"
+        'All but .dot need Graphviz and pip install "multiplicity-automata[plot]".',
+        [
+            "automata draw model.json -o model.svg",
+            "automata draw model.json -o model.dot",
+            f"automata draw orders.json orders.csv -o map.svg {_LOG}",
+        ],
     ),
 }

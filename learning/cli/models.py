@@ -24,6 +24,7 @@ from learning.cli.inputs import (
     read_either,
     read_model,
     read_saved,
+    read_words,
 )
 from learning.cli.output import spelt, write_json, written
 from learning.data.readers.batches import matcher
@@ -130,16 +131,17 @@ def draw(options: Namespace) -> None:
     from automata.formats.pictures import drawing
 
     if options.output is not None:
-        check_writable(options.output, options.model)
+        check_writable(options.output, options.model, options.words)
     names = ("max_states", "max_arcs", "threshold", "by")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    model = read_model(options)
-    picture = drawing.draw(model, options.output, **given)
+    model = read_saved(options)
+    cases = None if options.words is None else read_words(options, model.alphabet)
+    picture = drawing.draw(model, options.output, cases=cases, **given)
     if options.output is not None:
         note(f"Drew {options.model} in {options.output}.")
-    if model.operators.block_diagonal and options.by is None:
+    if automaton_of(model).operators.block_diagonal and options.by is None and cases is None:
         note("The model is a mixture. For one small automaton, learn with --no-average.")
-        note("For a map of which label follows which, draw with --by label.")
+        note("For a map of which label follows which, give the sample too, or --by label.")
     if options.json:
         write_json({"output": options.output, "source": picture.source})
     elif options.output is None:

@@ -251,6 +251,7 @@ def _equivalent(parser: Parser) -> None:
 
 def _draw(parser: Parser) -> None:
     add_model(parser)
+    add_words(parser, optional=True)
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help=".svg, .png, .pdf or .dot (default: print the DOT)")
     add("--max-states", type=_at_least(1), metavar="N", help="the most states to show")

@@ -1,7 +1,7 @@
 """The rest of a word, guessed by minimum Bayes risk under edit distance.
 
-The likeliest rest is a poor guess, as it is nearly always too short. So continuations are drawn from
-the model, and the guess is the word that is most like them. Defined for any distribution. Each
+The likeliest rest is a poor guess, as it is often far too short. So continuations are drawn
+from the model, and the guess is the word most like them. Defined for any distribution. Each
 distinct prefix costs a few milliseconds, for continuations of tens of symbols.
 """
 
@@ -59,7 +59,7 @@ def predict_suffixes(
     """For each prefix, the rest of the word with the greatest expected similarity to the true one.
 
     Similarity is one less the Damerau-Levenshtein distance (optimal string alignment) over the
-    longer length. The guess is a compromise among the possible rests, so it need not be one of them.
+    longer length. The guess is a compromise among the possible rests, and may not be one itself.
 
     Args:
         model: Any distribution.

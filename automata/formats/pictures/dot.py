@@ -83,7 +83,7 @@ def by_label(model: Stochastic[Any], max_states: int, max_edges: int, threshold:
 def _graph(model: AnyModel, lines: list[str], subgraphs: list[Subgraph], caption: str) -> str:
     if any(each.hidden for each in subgraphs):
         caption += " A node's '… n%' is the share of its ways out that are not drawn."
-    label = _quoted([" ", repr(model).strip("<>"), *textwrap.wrap(caption, 80)])
+    label = quoted([" ", repr(model).strip("<>"), *textwrap.wrap(caption, 80)])
     # Labels are wide, so a large picture stays closer to square when it runs downwards.
     direction = "TB" if sum(len(each.states) for each in subgraphs) > _MOST_STATES_ACROSS else "LR"
     head = f"digraph automaton {{\n  rankdir={direction};\n{_STYLE}\n  label={label};"
@@ -99,7 +99,7 @@ def shown(label: Label, *, paired: bool = False) -> str:
     return (" / " if paired or unclear else BETWEEN_PARTS).join(parts)
 
 
-def _wrapped(text: str) -> list[str]:
+def wrapped(text: str) -> list[str]:
     """Long labels side by side would make a picture too wide to read."""
     return textwrap.wrap(text, _WIDEST_LINE, break_long_words=False, break_on_hyphens=False)
 
@@ -128,7 +128,7 @@ class _DotWriter:
     def statements(self, chosen: Subgraph) -> Iterator[str]:
         for state in chosen.starts:
             name, weight = self._name(state), self._weight(self.model.initial[state + self.offset])
-            label = _quoted([weight and f" {weight} "])
+            label = quoted([weight and f" {weight} "])
             yield f"start{name} [shape=point, width=0.06, height=0.06];"
             yield f'start{name} -> {name} [label={label}, color="#2b5d9b", fontcolor="#2b5d9b"];'
         for state in chosen.states:
@@ -139,14 +139,14 @@ class _DotWriter:
             if state in chosen.hidden:
                 lines.append(f"… {chosen.hidden[state]:.0%}")
             style = f"shape={shape}, peripheries={1 + stops}"
-            yield f"{self._name(state)} [label={_quoted(lines)}, {style}];"
+            yield f"{self._name(state)} [label={quoted(lines)}, {style}];"
         columns = (column.tolist() for column in chosen.edges)
         for source, target, share, is_fallback in zip(*columns, strict=True):
             # Without the blanks, the text touches its arrow.
             lines = [f" {line} " for line in self._edge(source, target, share, is_fallback)]
             style, grey = "dashed" if is_fallback else "solid", round(60 - 45 * share**0.5)
             yield (
-                f"{self._name(source)} -> {self._name(target)} [label={_quoted(lines)}, "
+                f"{self._name(source)} -> {self._name(target)} [label={quoted(lines)}, "
                 f"style={style}, color=gray{grey}, penwidth={0.7 + 1.8 * share:.2f}];"
             )
 
@@ -156,9 +156,7 @@ class _DotWriter:
     def _node(self, state: int, *, stops: bool) -> tuple[list[str], str]:
         """The text and the shape."""
         names = self.model.names
-        title = (
-            [self._name(state)] if names is None else _wrapped(_text(names[state + self.offset]))
-        )
+        title = [self._name(state)] if names is None else wrapped(_text(names[state + self.offset]))
         if not (factored := self.part.as_factored()):
             return title, "ellipse"
         stop = self.model.final[[state + self.offset] if stops else []]
@@ -202,7 +200,7 @@ class _DotWriter:
             label = shown(self.model.alphabet[symbols[index]], paired=paired)
             # Only a weight shows where a wrapped label ends and the next begins.
             weight = self._weight(weights[index], loop)
-            lines += _wrapped(label) if weight or len(kept) == 1 else [label]
+            lines += wrapped(label) if weight or len(kept) == 1 else [label]
             lines[-1] += weight and f" : {weight}"
         if lines and clear > len(kept):
             lines[-1] += f" (+{clear - len(kept):,})"
@@ -246,7 +244,7 @@ class _LabelDotWriter(_DotWriter):
         return f"label{state}"
 
     def _node(self, state: int, *, stops: bool) -> tuple[list[str], str]:
-        return _wrapped(self.texts[state]), "box"
+        return wrapped(self.texts[state]), "box"
 
     def _edge(self, source: int, target: int, share: float, is_fallback: bool) -> list[str]:
         return [self._weight(share, source == target)]
@@ -272,7 +270,7 @@ def _caption(model: AnyModel, subgraphs: list[Subgraph], n_parts: int, weight: f
     return " ".join(sentences)
 
 
-def _quoted(lines: list[str]) -> str:
+def quoted(lines: list[str]) -> str:
     # Graphviz expands backslash sequences such as \N, and entities such as &lt;, in plain labels.
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'

@@ -4,14 +4,17 @@ Choosing what to show is linear in the weights stored. The layout's cost depends
 is shown, which is bounded.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from automata.alphabet import Word
 from automata.errors import AutomataError, FormatError, InvalidSetting, MissingExtra, import_extra
 from automata.files import FilePath, replacing
 from automata.formats.pictures.dot import by_label, by_state
+from automata.formats.pictures.process_map import MapLimits, process_map
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.inference import Stochastic
@@ -22,6 +25,8 @@ from automata.settings import check_integer, check_number
 _SOURCE_FORMATS = ("dot", "gv")
 _FORMATS = (*_SOURCE_FORMATS, "svg", "png", "pdf")
 _DEFAULT_THRESHOLD = 0.01
+_DEFAULT_SHARE_OF_CASES = 0.02
+_DEFAULT_ARCS = 90
 _MANY_STATES = 500
 _LEAST_COVERAGE = 0.5  # below this share of the moves, a large model is drawn by label
 # Past these a notebook would pause noticeably, merely to echo a value.
@@ -77,8 +82,9 @@ def draw(
     model: AnyModel | Distribution,
     path: FilePath | None = None,
     *,
+    cases: Iterable[Word] | None = None,
     max_states: int = 50,
-    max_arcs: int = 90,
+    max_arcs: int | None = None,
     threshold: float | None = None,
     by: Literal["state", "label"] | None = None,
 ) -> Drawing:
@@ -88,8 +94,12 @@ def draw(
         model: Any model. Of a clipped distribution, the signed model is drawn.
         path: Where to write the picture, if anywhere: `.dot`, or with the `plot` extra and
             Graphviz, `.svg`, `.png` or `.pdf`.
+        cases: Words to count, such as the training sample. The picture is then a process map:
+            a box is named by the events that enter it, and an arrow has the number of cases that
+            take it. `threshold` is then a share of the cases, by default 0.02.
         max_states: The most states to show. Of a mixture, the heaviest components that fit.
         max_arcs: The most arrows to show between states; one arrow holds all of a pair's labels.
+            By default 90, and in a process map about two for each box.
         threshold: Leave out an arrow with less than this share of what leaves its state, unless
             it is on the path that shows a busy state. A loop does not count as leaving. By default
             0.01 for probabilities in floating point, and 0 for any other model.
@@ -97,27 +107,30 @@ def draw(
             an arrow has the chance that one label follows another. That is the default only for
             over 500 states, if those that fit would carry less than half of the moves.
     """
-    if isinstance(model, Clipped):
-        model = model.model
-    if not isinstance(model, MA):
+    drawn = model.model if isinstance(model, Clipped) else model
+    if not isinstance(drawn, MA):
         raise InvalidSetting(f"draw takes a model, such as fit.model, not a {type(model).__name__}")
     check_integer("max_states", max_states, minimum=1)
-    check_integer("max_arcs", max_arcs, minimum=1)
+    check_integer("max_arcs", max_arcs, minimum=1, optional=True)
     check_number("threshold", threshold, maximum=1, optional=True)
-    if threshold is None:
-        learnt = isinstance(model, Stochastic | Transducer) and not model.semiring.exact
-        threshold = _DEFAULT_THRESHOLD if learnt else 0.0
-    drawing = Drawing(_source(model, by, max_states, max_arcs, threshold))
+    if by not in ("state", "label", None):
+        raise InvalidSetting(f'by must be "state" or "label", not {by!r}')
+    if cases is None:
+        drawing = Drawing(_source(drawn, by, max_states, max_arcs or _DEFAULT_ARCS, threshold))
+    else:
+        share = _DEFAULT_SHARE_OF_CASES if threshold is None else threshold
+        drawing = Drawing(process_map(model, cases, by, MapLimits(max_states, max_arcs, share)))
     if path is not None:
         drawing.save(path)
     return drawing
 
 
 def _source(
-    model: AnyModel, by: str | None, max_states: int, max_arcs: int, threshold: float
+    model: AnyModel, by: str | None, max_states: int, max_arcs: int, threshold: float | None
 ) -> str:
-    if by not in ("state", "label", None):
-        raise InvalidSetting(f'by must be "state" or "label", not {by!r}')
+    if threshold is None:
+        learnt = isinstance(model, Stochastic | Transducer) and not model.semiring.exact
+        threshold = _DEFAULT_THRESHOLD if learnt else 0.0
     if by != "label":
         source, coverage = by_state(model, max_states, max_arcs, threshold)
         fragment = model.n_states > _MANY_STATES and coverage < _LEAST_COVERAGE and threshold > 0

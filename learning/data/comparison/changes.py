@@ -2,8 +2,8 @@
 
 A step's size is the change in its chance, times how often a case reaches its context, less what
 noise could explain. One edit changes several steps about equally: where B is skipped in A B C, B is
-rarer after A and C is commoner. Only B is rarer in all, so a step counts up to double if its label's
-total moves with it.
+rarer after A and C is commoner. Only B is rarer in all, so a step counts up to double if its
+label's total moves with it.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Whether two samples differ, by how much, and where. No model is learnt.
 
-Defined for any two samples of positive weight. Nearly linear in their symbols, up to a million each.
+Defined for any two samples of positive weight. Nearly linear in the symbols, up to a million each.
 """
 
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ class Comparison:
 
     Attributes:
         distance: The share of cases that would have to change to turn one process into the other:
-            their total variation distance. The estimate errs low, and is 0 if `p_value` is over 0.05.
+            their total variation distance. It errs low, and is 0 from a `p_value` of 0.05 up.
         p_value: The chance of so clear a difference if both samples came from one process. It is
             at least 0.001.
         changes: Up to 50 steps, the largest change first. Those whose own `p_value` is large may

@@ -1,8 +1,8 @@
 """Two samples as counts of the same distinct words, each seen as well as the other.
 
 If one sample has more open cases or gaps, its cases are not exchangeable with the other's, though
-the process is the same. So at each position the sample that hides less is cut off, or given gaps, at
-random until the rates agree. That assumes that what is hidden does not depend on what would have
+the process is the same. So at each position the sample that hides less is cut off, or given gaps,
+at random until the rates agree. That assumes that what is hidden does not depend on what would have
 happened. Linear in the symbols.
 """
 
