@@ -1,6 +1,7 @@
 """`automata compare`."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from automata.alphabet import END
@@ -32,7 +33,7 @@ def compare(options: Namespace) -> None:
     print(f"distance\t{found.distance:.3g}\np_value\t{found.p_value:.3g}")
     if listed:
         print()
-        columns = {
+        columns: dict[str, Sequence[object]] = {
             "context": [_place(change) for change in listed],
             "label": [change.label for change in listed],
             **{

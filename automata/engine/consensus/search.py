@@ -44,13 +44,13 @@ def median_word(sample: Words, n_symbols: int) -> Codes:
     count = int(min(max(_MOST_WORK / cost, _FEWEST_CANDIDATES), _MOST_CANDIDATES))
     quantiles = np.searchsorted(references.shares.cumsum(), (np.arange(count) + 0.5) / count)
     word = np.empty(int(references.lengths[0]) + 2, np.int32)
-    length, score = _medoid(references, np.unique(quantiles), columns[0], word)
+    length, score = medoid(references, np.unique(quantiles), columns[0], word)
     votes, edits = np.empty(len(symbols)), np.empty((4 + 2 * _PROPOSALS, 4), np.int32)
     return symbols[word[: _climb(references, word, length, score, columns, votes, edits)]]
 
 
 @lean_kernel
-def _medoid(
+def medoid(
     references: References, candidates: Indices, column: Bits, best: Codes
 ) -> tuple[int, float]:
     """Copy the best of some of the references into `best`, and give its length and score."""
@@ -176,7 +176,7 @@ def _elect(votes: Floats) -> int:
 
 @inner
 def _apply(word: Codes, length: int, place: int, edit: Codes) -> int:
-    shift, first = edit[1] - edit[0], place + edit[0]
+    shift, first = int(edit[1] - edit[0]), place + edit[0]
     for step in range(length - first):
         at = length - 1 - step if shift > 0 else first + step
         word[at + shift] = word[at]

@@ -77,9 +77,9 @@ def split_labels(words: Words, states: Indices, weights: Floats) -> Indices:
     for label in np.flatnonzero(4 * np.bincount(symbols, weights) > least).tolist():
         own = np.flatnonzero(symbols == label)
         rows = _ranks(states[own], weights[own])
-        tables = np.zeros((2, rows.max() + 1, _MOST_KINDS + 1))
-        for table, neighbours in zip(tables, (before, after), strict=True):
-            np.add.at(table, (rows, _ranks(neighbours[own], weights[own])), weights[own])
+        tables: Floats = np.zeros((2, rows.max() + 1, _MOST_KINDS + 1))
+        for side, neighbours in enumerate((before, after)):
+            np.add.at(tables[side], (rows, _ranks(neighbours[own], weights[own])), weights[own])
         boxes[own] += _clusters(tables, least)[rows]
     return boxes
 

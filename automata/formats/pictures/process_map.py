@@ -110,7 +110,7 @@ class _Map:
         moves = (targets != _END) | cases.finished[owners]
         self.arrows = _tally((sources * self.size + targets)[moves], owners[moves], weights)
         visits = _tally(sources, owners, weights)
-        self.reached = np.bincount(visits.keys, visits.cases, self.size)
+        self.reached = np.bincount(visits.keys, visits.cases, self.size).astype(np.float64)
         self.reached[_END] = weights @ cases.finished
         self.waiting = np.bincount(sources[~moves], weights[owners[~moves]], self.size)
         self.labels = ["(not recorded)", *cases.alphabet]
@@ -170,7 +170,8 @@ def _tally(keys: Indices, owners: Indices, weights: Floats) -> _Tally:
     distinct, places = np.unique(keys, return_inverse=True)
     pairs, times = np.unique(places * len(weights) + owners, return_counts=True)
     places, own = pairs // len(weights), weights[pairs % len(weights)]
-    return _Tally(distinct, np.bincount(places, own), np.bincount(places, own * times))
+    cases, events = (np.bincount(places, each).astype(np.float64) for each in (own, own * times))
+    return _Tally(distinct, cases, events)
 
 
 def _chosen(arrows: _Tally, reached: Floats, limits: MapLimits) -> tuple[list[int], Indices]:

@@ -7,7 +7,7 @@ Young, 1993). The test as a whole joins that score, which finds one sharp change
 which finds many faint ones. Each deal costs a pass over the table of steps.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ def permutation_test(steps: Steps, counts: Indices, random: np.random.Generator)
     """Test the two rows of `counts`, which say how often each sample has each word."""
     totals, smaller = counts.sum(axis=0), counts[counts.sum(axis=1).argmin()]
     score = _Scorer(steps, totals)
-    method = "count" if totals.sum() < 20 * len(totals) else "marginals"  # the faster
+    # The faster of NumPy's two methods.
+    method: Literal["count", "marginals"] = "count" if totals.mean() < 20 else "marginals"
 
     def deal(own: np.random.Generator) -> Floats:
         dealt = own.multivariate_hypergeometric(totals, smaller.sum(), _DEALS_A_TASK, method=method)
@@ -94,4 +95,5 @@ class _Scorer:
 
     def _log_likelihood(self, taken: Indices, reached: Indices) -> Floats:
         table, contexts = self.x_log_x, self.contexts
-        return table[taken] + table[reached[contexts] - taken] - table[reached][contexts]
+        others = reached[contexts] - taken
+        return np.asarray(table[taken] + table[others] - table[reached][contexts])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FOLDS = 5
 _LEAST_Z = 3.0  # weaker features would mostly add noise
 _MOST_FEATURES = 500
-_MOST_ITERATIONS = 100
+_ITERATIONS = 50
 
 
 def total_variation(steps: Steps, counts: Indices, random: np.random.Generator) -> float:
@@ -31,10 +31,11 @@ def total_variation(steps: Steps, counts: Indices, random: np.random.Generator) 
     held = np.zeros((_FOLDS, *counts.shape))
     for side, own in enumerate(counts):
         cases = random.permutation(np.repeat(np.arange(len(own)), own))
-        np.add.at(held, (np.arange(len(cases)) % _FOLDS, side, cases), 1)
+        for fold in range(_FOLDS):
+            held[fold, side] = np.bincount(cases[fold::_FOLDS], minlength=len(own))
     hits = np.zeros(2)
-    for fold in held:
-        hits += fold @ _telling_set(features, counts - fold)
+    for unseen in held:
+        hits += unseen @ _telling_set(features, counts - unseen)
     sizes = counts.sum(axis=1)
     found = float(hits[1] / sizes[1] - hits[0] / sizes[0])
     # The non-negative garrote: what is within two standard errors of zero becomes zero.
@@ -57,7 +58,7 @@ def _telling_set(features: "csr_array", counts: Floats) -> Floats:
     # Where the samples are alike the sign of a score is noise, so the threshold is fitted too.
     at = int(np.bincount(ranks, shares[0] - shares[1]).cumsum().argmax())
     above = scores[(scores > levels[at]) & (pooled > 0)].min(initial=np.inf)
-    return (scores > (levels[at] + above) / 2).astype(np.float64)
+    return np.where(scores > (levels[at] + above) / 2, 1.0, 0.0)
 
 
 def _logistic_scores(features: "csr_array", weights: Floats) -> Floats:
@@ -74,6 +75,6 @@ def _logistic_scores(features: "csr_array", weights: Floats) -> Floats:
         value = both @ np.logaddexp(0, scores) - weights[1] @ scores + slopes @ slopes / 2
         return float(value), np.append(errors.sum(), features @ errors + slopes)
 
-    start, options = np.zeros(features.shape[0] + 1), {"maxiter": _MOST_ITERATIONS}
-    point = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    start = np.zeros(features.shape[0] + 1)
+    point = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}).x
     return np.asarray(features.T @ point[1:] + point[0])

@@ -56,7 +56,7 @@ def test_bit_parallel_similarity_is_the_textbook_one(n_symbols):
     references = references_of(Sample(words).encoded, shares, n_symbols)
     column, room = np.empty((3, len(references.used)), np.uint64), np.empty(140, np.int32)
     for index, word in enumerate(words):
-        _, score = search._medoid(references, np.array([index]), column, room)
+        _, score = search.medoid(references, np.array([index]), column, room)
         assert score == pytest.approx(shares @ [similarity(word, other) for other in words])
 
 
