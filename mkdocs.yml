@@ -22,7 +22,7 @@ nav:
       - EM: em.md
       - Moment learners: moments.md
       - Deterministic models: deterministic.md
-      - Event logs and anomalies: event-logs.md
+      - Event logs: event-logs.md
       - Streams and clusters: streams.md
       - Coming from hmmlearn: from-hmmlearn.md
       - scikit-learn: scikit-learn.md

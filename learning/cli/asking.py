@@ -9,14 +9,14 @@ import numpy as np
 from automata.algebra.constructions.expressions.thompson import regex
 from automata.algebra.queries.patterns import Pattern
 from automata.algebra.queries.probability import expected_length, probability
-from automata.alphabet import Alphabet
+from automata.alphabet import END, Alphabet
 from automata.arrays import Flags, Floats, Weights
 from automata.errors import InvalidSetting
 from automata.models.distribution import Distribution
 from automata.models.ma import MA
 from learning.cli.console import counted, note, say
 from learning.cli.inputs import read_distribution, read_words, typed_word
-from learning.cli.output import write_table, written
+from learning.cli.output import route, write_table, written
 from learning.cli.scoring import ids_of, report_unknown
 from learning.data.sample import Sample
 
@@ -26,15 +26,17 @@ def ask(options: Namespace) -> None:
     if options.words is not None and options.prefix is not None:
         raise InvalidSetting("give either a file of prefixes or --prefix, not both")
     model = read_distribution(options)
-    if options.pattern is None and not model.stops:
+    uses_length = options.pattern is not None or options.rest
+    if not (uses_length or model.stops):
         raise InvalidSetting("a process has no steps left to count: give --pattern and --length")
-    if options.pattern is None and options.length is not None:
+    if not uses_length and options.length is not None:
         raise InvalidSetting("--length is that of the words that match, so it needs --pattern")
     columns: dict[str, Sequence[object] | Weights]
     if options.words is None:
         word = typed_word(options.prefix or (), model.alphabet, options.missing)
         model.filter(word)  # says where an impossible prefix goes wrong
-        columns = {"id": np.ones(1, np.int64), **_answers(model, Sample([word]), options)}
+        sample = Sample([word])
+        columns = {"id": np.ones(1, np.int64), **_answers(model, sample, options)}
     else:
         sample = read_words(options, model.alphabet)
         ids = ids_of(sample)
@@ -45,6 +47,8 @@ def ask(options: Namespace) -> None:
         possible, columns = _possible(model, sample), {"id": ids}
         for name, values in _answers(model, sample, options).items():
             columns[name] = np.where(possible, values, math.nan)
+    if options.rest:
+        columns["rest"] = _rests(model, sample, options)
     write_table(columns, json=options.json, header=options.header)
 
 
@@ -58,6 +62,17 @@ def _answers(model: Distribution, sample: Sample, options: Namespace) -> dict[st
     if model.stops:
         answers["steps_left"] = expected_length(model, after=sample, unknown="zero")
     return answers
+
+
+def _rests(model: Distribution, sample: Sample, options: Namespace) -> Sequence[object]:
+    from automata.algebra.queries.suffixes import predict_suffixes
+
+    # For a model that stops, --length is a part of the pattern.
+    length = None if model.stops and options.pattern is not None else options.length
+    rests = predict_suffixes(model, sample, options.seed, length=length, unknown="zero")
+    if options.json:
+        return rests
+    return ["" if rest is None else route(rest + (END,) * (length is None)) for rest in rests]
 
 
 def _pattern(text: str, alphabet: Alphabet) -> Pattern:

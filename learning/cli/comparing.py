@@ -8,7 +8,7 @@ from automata.alphabet import END
 from automata.errors import InvalidSetting
 from learning.cli.console import note
 from learning.cli.inputs import read_words
-from learning.cli.output import write_json, write_table, written
+from learning.cli.output import route, write_json, write_table
 from learning.data.comparison import compare as comparison
 from learning.data.comparison.changes import LEVEL, Change
 
@@ -51,5 +51,4 @@ def compare(options: Namespace) -> None:
 
 
 def _place(change: Change) -> str:
-    events = ["(start)"] * change.at_start + [written(label) for label in change.context]
-    return " > ".join(events) or "(anywhere)"
+    return route(("(start)",) * change.at_start + change.context) or "(anywhere)"

@@ -50,10 +50,12 @@ COMMANDS = {
         "give a pattern's chance and the steps left, for each open case",
         "Write a row a prefix: its id, the probability that the whole word will match\n"
         "--pattern, and the mean number of steps still to come. With --finished, only open\n"
-        "cases get a row. A case with an unknown label gets blanks.",
+        "cases get a row. A case with an unknown label gets blanks. --rest adds a guess at\n"
+        "the events to come.",
         [
             "automata ask model.json --pattern '.* search .*' --prefix login",
             f"automata ask orders.json orders.csv -p '.* ship .*' {_LOG}",
+            "automata ask model.json --rest --prefix login search",
         ],
     ),
     "predict": Help(

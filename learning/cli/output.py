@@ -37,6 +37,11 @@ def spelt(word: Sequence[object]) -> str:
     return (" ".join(labels) if all(map(is_token, labels)) else as_json(word)) or EMPTY_WORD
 
 
+def route(labels: Iterable[object]) -> str:
+    """Events in one cell, for people to read: `pack > ship`."""
+    return " > ".join(map(written, labels))
+
+
 def written(value: object) -> str:
     """The text of an id or a label. A tuple is written as the readers match it: `scan+start`."""
     if isinstance(value, Fraction):

@@ -180,6 +180,8 @@ def _ask(parser: Parser) -> None:
     add("-p", "--pattern", metavar="REGEX", help="what a whole word must match, as in '.* pay .*'")
     add("--prefix", nargs="*", metavar="LABEL", help="one prefix, in place of a file")
     add("--length", type=_at_least(0), metavar="N", help="the words' length; a process needs it")
+    add("--rest", action="store_true", help="add a guess at the events still to come")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="for --rest (default: 0)")
     add("--header", action="store_true", help="name the columns, as on a terminal")
 
 

@@ -17,8 +17,14 @@ from automata.engine.consensus.search import median_word
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.engine.corpus.sorting import sort_words
 from automata.engine.threads import for_each
-from automata.errors import Argument, ImpossibleWord, InvalidSetting, LimitExceeded, WordIndex
-from automata.models.distribution import Distribution, Seed, generator
+from automata.errors import Argument, InvalidSetting, LimitExceeded
+from automata.models.distribution import (
+    Distribution,
+    Seed,
+    check_length,
+    generator,
+    nothing_follows,
+)
 
 Suffix: TypeAlias = tuple[Label, ...]
 
@@ -80,15 +86,14 @@ def predict_suffixes(
             "predict_suffixes takes a distribution, such as fit.model or distribution(model), "
             f"not a {type(model).__name__}"
         )
-    model.check_length(length, 0)
+    check_length(length, 0, stops=model.stops)
     entropy = int(generator(seed).integers(2**63))
     encoded = encode(prefixes, model.alphabet, unknown)
     words, backend = encoded.words, model.backend
     possible = backend.log_probs(words, np.zeros(len(words), np.bool_)) > -np.inf
     possible[encoded.with_unknown] = False
     if unknown == "raise" and not possible.all():
-        cause = " has probability zero, so nothing follows it"
-        raise ImpossibleWord(("the prefix at index ", WordIndex(int(possible.argmin())), cause))
+        raise nothing_follows(int(possible.argmin()))
     kept = np.flatnonzero(possible)
     words = words.take(kept)
     order, shared = sort_words(words.shifted.symbols, words.offsets, len(model.alphabet) + 1)

@@ -68,10 +68,10 @@ def can_be_named(words: Words, states: Indices, weights: Floats) -> bool:
 
 def split_labels(words: Words, states: Indices, weights: Floats) -> Indices:
     """A box for each symbol of `words`, given its state. `weights` are those of the words."""
-    symbols, size = words.shifted.symbols.astype(np.int64), _MOST_KINDS + 1
-    before = np.delete(np.insert(symbols, words.offsets[:-1], -1), words.end_positions)
-    after = np.delete(words.shifted.following(-1), words.start_positions)
-    weights, boxes = np.repeat(weights, words.lengths), symbols * size
+    symbols: Indices = words.shifted.symbols.astype(np.int64)
+    before: Indices = np.delete(np.insert(symbols, words.offsets[:-1], -1), words.end_positions)
+    after: Indices = np.delete(np.insert(symbols, words.offsets[1:], -1), words.start_positions)
+    weights, boxes = np.repeat(weights, words.lengths), symbols * (_MOST_KINDS + 1)
     least = _LEAST_GAIN * weights.sum()
     # No split gains more than log 31 nats for each event of its label.
     for label in np.flatnonzero(4 * np.bincount(symbols, weights) > least).tolist():

@@ -38,10 +38,10 @@ def total_variation(steps: Steps, counts: Indices, random: np.random.Generator) 
         hits += unseen @ _telling_set(features, counts - unseen)
     sizes = counts.sum(axis=1)
     found = float(hits[1] / sizes[1] - hits[0] / sizes[0])
-    # The non-negative garrote: what is within two standard errors of zero becomes zero.
+    # The non-negative garrote: what is within a standard error of zero becomes zero.
     shares = (hits + 1) / (sizes + 2)
     variance = float((shares * (1 - shares) / (sizes + 2)).sum())
-    return max(found - 4 * variance / found, 0.0) if found > 0 else 0.0
+    return max(found - variance / found, 0.0) if found > 0 else 0.0
 
 
 def _telling_set(features: "csr_array", counts: Floats) -> Floats:

@@ -76,7 +76,7 @@ def test_arrows_count_cases_and_no_box_is_cut_off(limits):
     )
 
 
-def test_a_mixture_gives_a_box_for_each_label_and_counts_every_case():
+def test_a_mixture_gives_each_box_one_label_and_counts_every_case():
     words = ["aba"] * 6 + ["ac"] * 3
     model = mixture([MODEL, NGram(3).fit(words).model], [0.5, 0.5])
     cases = Sample([*words, "az", ["a", MISSING]], finished=[True] * 10 + [False])
@@ -84,6 +84,7 @@ def test_a_mixture_gives_a_box_for_each_label_and_counts_every_case():
     assert sorted(boxes) == [
         "(not recorded)/1 case/1 open here",
         "a/11 cases",
+        "a/6 cases",  # the last event of aba
         "b/6 cases",
         "c/3 cases",
         "end/10 cases",

@@ -37,3 +37,12 @@ def test_draw_counts_the_cases(run):
     run(f"learn orders.csv -o m.json --learner merging {LOG}")
     assert "take payment\\n104 cases" in run(f"draw m.json {LOG} orders.csv").out
     assert "already uses" in run(f"draw m.json orders.csv -o orders.csv {LOG}", status=2).err
+
+
+def test_ask_guesses_the_rest(run):
+    run(f"learn orders.csv -o m.json --learner merging {LOG}")
+    cases = '["receive", "check stock", "take payment"]\n["receive", "fly"]\n'
+    rows = run("ask m.json - --rest", cases).rows
+    assert [row[-1] for row in rows] == ["pack > ship > deliver > END", ""]
+    rows = run("ask m.json - --rest --json", cases).json
+    assert [row["rest"] for row in rows] == [["pack", "ship", "deliver"], None]
