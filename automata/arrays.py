@@ -47,9 +47,14 @@ def distinct(numbers: Indices, bound: int) -> tuple[Indices, Indices]:
     return found, places[numbers]
 
 
+def addresses_of(objects: Weights) -> Indices:
+    """The `id` of each entry of an array of objects, which is what the array holds."""
+    return np.frombuffer(objects.tobytes(), np.intp).reshape(objects.shape)
+
+
 def by_identity(objects: Weights) -> tuple[Weights, Indices]:
     """The distinct objects of a vector, and the place of each entry among them. Calls no method."""
-    addresses = np.frombuffer(objects.tobytes(), np.intp)
+    addresses = addresses_of(objects)
     ordered = np.sort(addresses)
     places = np.searchsorted(ordered[np.diff(ordered, prepend=0) != 0], addresses)
     lasts = np.empty(places.max(initial=-1) + 1, np.int64)
@@ -70,3 +75,11 @@ def log_sum(logs: Floats) -> Floats:
     highest = logs.max(axis=0, initial=-np.inf)
     shift = np.where(highest > -np.inf, highest, 0)
     return log_of(np.exp(logs - shift).sum(axis=0)) + shift
+
+
+def splitmix(values: Indices) -> Indices:
+    """The SplitMix64 hash of each value."""
+    bits = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits.view(np.int64)

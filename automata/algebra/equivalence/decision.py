@@ -95,10 +95,11 @@ def differing_word(
 
 
 def _exact_difference(left: Parts, right: Parts, *, shortest: bool) -> tuple[int, ...] | None:
+    from automata.algebra.equivalence.bisimulation import are_bisimilar
     from automata.algebra.equivalence.exact import nonzero_word
 
     field = field_of(left, "deciding equivalence")
-    if is_copy(left, right):
+    if is_copy(left, right) or are_bisimilar(left, right):
         return None
     if isinstance(field, FractionFree):
         # The proof writes the second model's rows in terms of the first's. A change of basis is

@@ -14,6 +14,7 @@ from automata import (
     Divergent,
     LimitExceeded,
     convergence,
+    equivalent,
     expected_counts,
     expected_length,
     prefix_series,
@@ -21,6 +22,7 @@ from automata import (
     symbolic,
     total_weight,
 )
+from automata.algebra.equivalence.bisimulation import are_bisimilar
 from automata.graphs import contraction, work
 
 p, q = sympy.symbols("p q")
@@ -98,14 +100,14 @@ def test_gamblers_ruin():
 
 def test_signed_and_symbolic_cycles_of_any_size():
     def ring(semiring, first, others):
-        arcs = [(s, "a", (s + 1) % 1500, others if s else first) for s in range(1500)]
+        arcs = [(s, "a", (s + 1) % 2100, others if s else first) for s in range(2100)]
         return MA.from_arcs(semiring, {0: 1}, {0: 1}, arcs)
 
     assert total_weight(ring(RATIONAL, F(1, 2), -1)) == F(2, 3)
     assert convergence(ring(RATIONAL, F(1, 2), -1)).spectral_radius < 1
     answer = convergence(ring(PQ, p, q))
-    assert answer.total.equals(1 / (1 - p * q**1499))
-    assert answer.condition == (abs(p * q**1499) < 1)
+    assert answer.total.equals(1 / (1 - p * q**2099))
+    assert answer.condition == (abs(p * q**2099) < 1)
 
 
 def test_a_chain_in_which_nearly_everything_cancels():
@@ -153,3 +155,20 @@ def test_formulas_are_in_sympys_own_form(symbols):
             for terms in field.terms(value)
         )
         assert value == sympy.S(above) / below
+
+
+@pytest.mark.parametrize(("semiring", "up"), [(RATIONAL, F(2, 5)), (PQ, p)])
+def test_a_large_chain_equals_one_with_its_states_split(semiring, up):
+    initial, final, arcs = walk(300, up, 1 - up)
+    split = [
+        ((source, own), "a", (target, other), weight * share)
+        for source, _, target, weight in arcs
+        for own in "xy"
+        for other, share in (("x", F(1, 3)), ("y", F(2, 3)))
+    ]
+    chain = MA.from_arcs(semiring, initial, final, arcs)
+    ends = {(150, "x"): F(1, 2), (150, "y"): F(1, 2)}, {(300, "x"): 1, (300, "y"): 1}
+    assert equivalent(chain, MA.from_arcs(semiring, *ends, split))
+    # This changes no residue modulo the prime that finds the classes.
+    changed = MA.from_arcs(semiring, *ends, [*split, ((9, "x"), "a", (8, "y"), 2**31 - 1)])
+    assert not are_bisimilar(chain.working, changed.working)

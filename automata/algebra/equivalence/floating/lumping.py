@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from automata.arrays import Flags, Floats, Indices, Weights
+from automata.arrays import Flags, Floats, Indices, Weights, splitmix
 from automata.graphs.reachability import reachable
 from automata.models.parts import Parts
 from automata.semirings.floats import EPSILON, REAL
@@ -176,7 +176,7 @@ def _potentials(graph: LogGraph, depths: Indices) -> tuple[Weights, Flags]:
     starts, groups = _runs(tight.sources)
     states = tight.sources[starts]
     # Random shares keep the signs of different words from cancelling.
-    shares = (1 + np.abs(_splitmix(tight.symbols) / 2**63)) * np.where(tight.negative, -1, 1)
+    shares = (1 + np.abs(splitmix(tight.symbols) / 2**63)) * np.where(tight.negative, -1, 1)
     logs, signs = np.zeros(graph.size, np.longdouble), np.ones(graph.size)
     levels, bounds = _runs(depths[states])[0].tolist(), [*starts.tolist(), len(groups)]
     for low, high in zip(levels, [*levels[1:], len(states)], strict=True):
@@ -198,7 +198,7 @@ def _classes(pushed: LogGraph, depths: Indices, slack: Floats) -> Indices:
     while (counts := np.bincount(classes))[classes[pushed.sources]].max(initial=1) > 1:
         pushed = pushed.take(counts[classes[pushed.sources]] > 1)
         arcs = _merged(pushed._replace(targets=classes[pushed.targets]), slack)
-        kinds = _splitmix(_splitmix(_splitmix(classes[arcs.sources]) + arcs.symbols) + arcs.targets)
+        kinds = splitmix(splitmix(splitmix(classes[arcs.sources]) + arcs.symbols) + arcs.targets)
         kinds += arcs.negative
         order = np.lexsort((arcs.logs, kinds))
         logs, sources = arcs.logs[order], arcs.sources[order]
@@ -206,13 +206,11 @@ def _classes(pushed: LogGraph, depths: Indices, slack: Floats) -> Indices:
         # Split at gaps first, which keeps close weights together; then cut runs that are wide.
         starts, groups = _runs(kinds[order], np.diff(logs, prepend=0) > allowed)
         steps = np.floor((logs - logs[starts][groups]) / allowed).astype(np.int64)
-        keys = _hashes(sources, _splitmix(groups) + strict * steps, pushed.size) + _splitmix(
-            classes
-        )
+        keys = _hashes(sources, splitmix(groups) + strict * steps, pushed.size) + splitmix(classes)
         if (rounds := rounds + 1) > _LOCAL_ROUNDS:  # else a long ring would lose one state a round
             rarest = np.argmin(np.where(counts > 1, counts, pushed.size))
             goals = np.flatnonzero((counts[classes] == 1) | (classes == rarest))
-            keys = _splitmix(keys) + _distances(pushed, goals)
+            keys = splitmix(keys) + _distances(pushed, goals)
         classes = np.unique(keys, return_inverse=True)[1]
         if classes.max() < len(counts):
             if not steps.any():
@@ -223,7 +221,7 @@ def _classes(pushed: LogGraph, depths: Indices, slack: Floats) -> Indices:
 
 def _merged(graph: LogGraph, slack: Floats) -> LogGraph:
     """Parallel arcs summed. A sum within its source's `slack` of cancelling is dropped."""
-    keys = _splitmix(_splitmix(_splitmix(graph.sources) + graph.symbols) + graph.targets)
+    keys = splitmix(splitmix(splitmix(graph.sources) + graph.symbols) + graph.targets)
     order = np.argsort(keys)
     starts, groups = _runs(keys[order])
     if len(starts) == len(keys):
@@ -247,13 +245,5 @@ def _runs(keys: Indices, breaks: Flags | bool = False) -> tuple[Indices, Indices
 def _hashes(owners: Indices, members: Indices, size: int) -> Indices:
     """A 64-bit hash of each owner's set of members."""
     sums = np.zeros(size, np.int64)
-    np.add.at(sums, owners, _splitmix(~members))
+    np.add.at(sums, owners, splitmix(~members))
     return sums
-
-
-def _splitmix(values: Indices) -> Indices:
-    """The SplitMix64 hash of each value."""
-    bits = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return bits.view(np.int64)

@@ -1,0 +1,89 @@
+"""A quick proof that two exact automata are equivalent: they start in bisimilar states.
+
+This is weighted bisimulation (Buchholz 2008). It shows that a large chain equals its renumbering or
+its quotient, where a span of long fractions would not finish. Classes are found by hashing, and are
+then checked exactly. Each round is linear in the arcs, and their number is limited.
+"""
+
+import numpy as np
+
+from automata.arrays import Indices, by_identity, offsets_of, ranges, splitmix
+from automata.graphs.interned import Interned
+from automata.models.parts import Parts, direct_sum
+from automata.semirings.flint_fields import FlintField
+from automata.semirings.modular import Modular
+from automata.storage.base import Arcs
+from automata.storage.sparse import joined, matrix_of
+
+_FEW_STATES = 64  # the span of so many is found quickly in any case
+_PRIME = 2**31 - 1
+_MOST_ROUNDS = 2_000
+_MOST_VISITS = 300_000_000  # to arcs
+_ROUNDS_A_CHECK = 4
+
+
+def are_bisimilar(left: Parts, right: Parts) -> bool:
+    """Whether two large sparse automata are found to be so. False proves nothing."""
+    field, blocks = left.semiring, [*left.operators.blocks(), *right.operators.blocks()]
+    if not (isinstance(field, FlintField) and field.numeric):
+        return False
+    if len(left.initial) + len(right.initial) <= _FEW_STATES:
+        return False
+    if not all(part.one_weight_per_arc for part, _ in blocks):
+        return False
+    right = right._replace(initial=field.negate(right.initial))
+    model = direct_sum([left.trimmed(), right.trimmed()])
+    size, n_symbols = len(model.initial), len(model.alphabet)
+    starts, stops = (np.flatnonzero(field.nonzero(own)) for own in (model.initial, model.final))
+    # With a sink, and then a source, the ends are arcs like any other.
+    ends = [
+        Arcs(stops, 0 * stops + n_symbols, 0 * stops + size, model.final[stops]),
+        Arcs(0 * starts + size + 1, 0 * starts, starts, model.initial[starts]),
+    ]
+    arcs = joined([model.operators.arcs(), *ends])
+    arcs = arcs.take(np.argsort(arcs.sources, kind="stable"))
+    try:
+        hashes = _hashes(arcs, size + 2, field)
+    except ZeroDivisionError:
+        return False
+    return hashes is not None and _is_bisimulation(arcs, hashes, field)
+
+
+def _hashes(arcs: Arcs, size: int, field: FlintField[object]) -> Indices | None:
+    """A hash of each state's class, unless the source's arcs are seen not to cancel."""
+    from scipy.sparse import csgraph
+
+    weights, places = by_identity(arcs.weights)
+    residues = field.residues(weights, Modular(_PRIME))[places]
+    bounds = offsets_of(np.bincount(arcs.sources, minlength=size))
+    # Starting from the distance to the sink saves a long chain a round for each state.
+    backward = matrix_of(Arcs(arcs.targets, arcs.symbols, arcs.sources, np.ones(len(places))), size)
+    distances = csgraph.dijkstra(backward, indices=[size - 2], unweighted=True, min_only=True)
+    hashes, n_classes = splitmix(np.minimum(distances, size).astype(np.int64)), 0
+    for done in range(min(_MOST_ROUNDS, _MOST_VISITS // (len(places) + 1))):
+        terms = (splitmix(hashes[arcs.targets] + arcs.symbols) >> 33) * residues % _PRIME
+        sums = np.diff(offsets_of(terms)[bounds]) % _PRIME
+        if sums[-1]:
+            return None
+        hashes = splitmix(hashes + sums)
+        if not done % _ROUNDS_A_CHECK:
+            before, n_classes = n_classes, len(np.flatnonzero(np.diff(np.sort(hashes)))) + 1
+            if before == n_classes:
+                return hashes
+    return None
+
+
+def _is_bisimulation(arcs: Arcs, hashes: Indices, field: FlintField[object]) -> bool:
+    """Whether each state's arcs, less those of its class's first, sum to zero into each class."""
+    size, table = len(hashes), Interned(field)
+    _, firsts, classes = np.unique(hashes[:-2], return_index=True, return_inverse=True)
+    counts = np.bincount(arcs.sources, minlength=size)
+    models, classes = firsts[classes], np.append(classes, [size - 2, size - 1])
+    copied = ranges(offsets_of(counts)[models], counts[models])
+    numbers = table.numbers(arcs.weights)
+    numbers = np.append(numbers, table.mapped(field.opposite, numbers[copied]))
+    states = np.append(arcs.sources, np.repeat(np.arange(size - 2), counts[models]))
+    moves = np.unique(arcs.symbols * size + classes[arcs.targets], return_inverse=True)[1]
+    keys = states * len(moves) + np.append(moves, moves[copied])
+    order = np.argsort(keys, kind="stable")
+    return not table.test(field.nonzero, table.sums(numbers[order], keys[order])[0]).any()
