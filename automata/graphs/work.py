@@ -10,7 +10,7 @@ from automata.errors import LimitExceeded
 from automata.semirings.base import AnySemiring
 
 MAX_FRACTION_STEPS = 2_000_000_000
-MAX_FORMULA_STEPS = 300_000_000
+MAX_FORMULA_STEPS = 100_000_000
 
 
 class Work:
@@ -33,8 +33,10 @@ class Work:
         above, below = result.numerator, result.denominator
         terms = len(above) + len(below)
         words = 1 + above.coefficient(len(above) // 2).bit_length() // 256 if above else 1
+        if len(below) == 1:
+            return float(20 + terms * words / 2)
         # A quotient needs greatest common divisors, which cost far more than products.
-        return float(20 + terms * words * (1 if len(below) == 1 else 4 + terms**0.5 / 4))
+        return float(20 + terms * words * (4 + terms**0.5) * max(1, below.context().nvars() / 4))
 
     def charge(self, result: object, count: int) -> None:
         """Count operations whose results are like this one."""

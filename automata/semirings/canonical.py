@@ -25,7 +25,7 @@ def quotient(above: fmpz_mpoly, below: fmpz_mpoly, symbols: Sequence[sympy.Expr]
     numerator, denominator = (_polynomial(side, 1, symbols) for side in (above, below))
     if len(below) == 1 or not _are_plain(symbols):
         return numerator / denominator
-    inverse = sympy.Pow(denominator, sympy.S.NegativeOne, evaluate=False)
+    inverse = _power(denominator, -1)
     factors = () if above.is_one() else sympy.Mul.make_args(numerator)
     ordered = (inverse, numerator) if len(above) > 1 else (*factors, inverse)
     return sympy.Mul._from_args(ordered, is_commutative=True)
@@ -39,8 +39,7 @@ def _polynomial(polynomial: fmpz_mpoly, divisor: int, symbols: Sequence[sympy.Ex
         symbol = symbols[place]
         if exponent == 1:
             return (_SYMBOL, ranks.index(symbol)), symbol
-        built = sympy.Pow(symbol, sympy.Integer(exponent), evaluate=False)
-        return (_POWER, ranks.index(symbol), exponent), built
+        return (_POWER, ranks.index(symbol), exponent), _power(symbol, exponent)
 
     constant, terms = [], []
     for exponents, whole in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
@@ -61,6 +60,12 @@ def _polynomial(polynomial: fmpz_mpoly, divisor: int, symbols: Sequence[sympy.Ex
             *(sympy.Mul(*map(_evaluated, sympy.Mul.make_args(own))) for own in ordered)
         )
     return sympy.Add._from_args(ordered, is_commutative=True)
+
+
+def _power(base: sympy.Expr, exponent: int) -> sympy.Expr:
+    power = sympy.Expr.__new__(sympy.Pow, base, sympy.Integer(exponent))
+    power.is_commutative = True
+    return power
 
 
 def _are_plain(symbols: Sequence[sympy.Expr]) -> bool:

@@ -14,7 +14,7 @@ from typing import TypeVar, cast
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
-from automata.arrays import Flags, Floats, Indices, Weights
+from automata.arrays import Flags, Floats, Indices, Weights, addresses_of
 from automata.errors import Divergent, InvalidSetting, SemiringError
 from automata.semirings.base import AnyField, Field, Ordered, entrywise, once_each
 from automata.semirings.fraction_free import FractionFree
@@ -22,6 +22,7 @@ from automata.semirings.modular import Modular
 
 T = TypeVar("T")
 
+_MANY_ENTRIES = 64
 _WORD_PRIME = 2**61 - 1
 _SHARED_BITS = 32  # two denominators have much in common if their multiple is only so much longer
 
@@ -66,7 +67,11 @@ class FlintField(FractionFree[T], Field[T]):
         return np.asarray(left / right)
 
     def nonzero(self, weights: Weights) -> Flags:
-        return weights.astype(np.bool_)
+        if weights.size < _MANY_ENTRIES or weights.dtype != object:
+            return weights.astype(np.bool_)
+        used = addresses_of(weights) != id(self.zero)  # most zeros are that very object
+        used[used] = weights[used].astype(np.bool_)
+        return np.asarray(used)
 
     def residues(self, weights: Weights, modular: Modular) -> Indices:
         """The image of `weights` modulo a prime. Raises `ZeroDivisionError` if there is none."""

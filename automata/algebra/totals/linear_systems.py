@@ -51,9 +51,14 @@ def has_small_factors(matrix: sparse.csr_array) -> bool:
         > 2 * _MAX_BANDWIDTH + 1
     ):
         return False
+    return bandwidth(matrix) <= _MAX_BANDWIDTH
+
+
+def bandwidth(matrix: sparse.csr_array) -> int:
+    """How far entries lie from the diagonal, once states are in reverse Cuthill-McKee order."""
     places = np.argsort(csgraph.reverse_cuthill_mckee(abs(matrix)))
     rows, columns = matrix.nonzero()
-    return bool(np.abs(places[rows] - places[columns]).max() <= _MAX_BANDWIDTH)
+    return int(np.abs(places[rows] - places[columns]).max())
 
 
 def potentials(links: Arcs, logs: Floats) -> Floats:

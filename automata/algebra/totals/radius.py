@@ -1,7 +1,8 @@
 """The spectral radius of one matrix of floats, taken component by component.
 
 Small matrices go to LAPACK. A sparse non-negative one is rescaled until its Collatz-Wielandt bounds
-meet, in a few dozen sparse factorisations. Others go to Arnoldi's method.
+meet, in a few dozen sparse factorisations. Others go to Arnoldi's method. Where that fails and
+factorising would take too long, the radius is estimated to about three digits.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from scipy.sparse import linalg
 
 from automata.algebra.totals.linear_systems import (
     DENSE_STATES,
+    bandwidth,
     factorised,
     has_small_factors,
     preconditioned,
@@ -25,6 +27,9 @@ from automata.semirings.floats import EPSILON, LOG, spectral_radius
 from automata.storage.base import Arcs, Product, Storage
 from automata.storage.sparse import matrix_of
 
+_RESTARTS = 25
+_RESTARTED_STATES = 5_000_000  # states times restarts, which take about a second
+_FACTORISED_BAND = 50_000_000  # states times bandwidth; past this, factorisations take too long
 _POWER_STEPS = 600
 _POWER_ERROR = 0.01
 _STEPS_BEFORE_BISECTING = 12
@@ -82,6 +87,10 @@ def dominant(product: Product, size: int, *, nonnegative: bool) -> Radius:
     """
     with suppress(linalg.ArpackError):
         return _arnoldi(product, size, nonnegative=nonnegative)
+    return _growth_rate(product, size)
+
+
+def _growth_rate(product: Product, size: int) -> Radius:
     vector, growths = _start(size), []
     for _ in range(_POWER_STEPS):
         vector = product(vector)
@@ -120,8 +129,11 @@ def _irreducible_root(logs: Arcs, size: int) -> Radius:
         if size <= 8 or (size <= DENSE_STATES and 4 * matrix.nnz > size**2):
             return Radius(spectral_radius(matrix.toarray()))
         if not has_small_factors(matrix):
+            restarts = max(_RESTARTS, min(_RESTARTED_STATES // size, 8 * _RESTARTS))
             with suppress(linalg.ArpackError):
-                return _arnoldi(matrix.dot, size, nonnegative=True)
+                return _arnoldi(matrix.dot, size, nonnegative=True, restarts=restarts)
+            if size * bandwidth(matrix) > _FACTORISED_BAND:
+                return _growth_rate(matrix.dot, size)
     return _collatz_wielandt_root(logs, size)
 
 
@@ -184,14 +196,16 @@ def _is_tight(lower: float, upper: float) -> bool:
     return bool(upper - lower <= _RELATIVE_GAP * max(1, abs(upper)))
 
 
-def _arnoldi(product: Product, size: int, *, nonnegative: bool) -> Radius:
+def _arnoldi(
+    product: Product, size: int, *, nonnegative: bool, restarts: int = _RESTARTS
+) -> Radius:
     values, _ = linalg.eigs(
         linalg.LinearOperator((size, size), product, dtype=np.float64),
         k=1,
         which="LR" if nonnegative else "LM",  # the Perron root has the largest real part
         v0=_start(size),
         ncv=min(size, 20),
-        maxiter=25,
+        maxiter=restarts,
         tol=1e-13,
     )
     return Radius(float(np.abs(values).max()))
