@@ -12,6 +12,7 @@ nav:
       - Exact and symbolic checks: algebra.md
       - Expressions: expressions.md
       - Equivalence and minimisation: equivalence.md
+      - Checking a protocol: markov.md
       - Semirings: semirings.md
       - Types: types.md
       - Property-based testing: property-testing.md

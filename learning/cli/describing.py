@@ -79,4 +79,4 @@ def _shown(value: object) -> str:
         if len(text := written(value)) <= _LONGEST_FRACTION:
             return text
         return f"about {_rounded(value):.12g} (--json gives the fraction)"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else written(value)

@@ -47,8 +47,16 @@ def written(value: object) -> str:
     if isinstance(value, Fraction):
         from flint import fmpq
 
-        return str(fmpq(*value.as_integer_ratio()))  # Python limits the digits that it writes
-    return BETWEEN_PARTS.join(map(written, value)) if isinstance(value, tuple) else str(value)
+        return str(fmpq(*value.as_integer_ratio()))  # Python is slow to write many digits
+    try:
+        return BETWEEN_PARTS.join(map(written, value)) if isinstance(value, tuple) else str(value)
+    except ValueError:  # and limits them, as in the coefficients of a formula
+        limit = sys.get_int_max_str_digits()
+        sys.set_int_max_str_digits(0)
+        try:
+            return str(value)
+        finally:
+            sys.set_int_max_str_digits(limit)
 
 
 def weight_column(weights: Weights, *, json: bool) -> Weights:

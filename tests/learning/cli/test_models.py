@@ -175,3 +175,21 @@ def test_a_refusal_to_compare_is_an_error_whose_advice_works(run):
         run(f"convert {name}.json -o exact-{name}.json --over rational")
     assert "convert --over rational" in run("equivalent left.json right.json", status=2).err
     assert run("equivalent exact-left.json exact-right.json", status=1).out == "a a\n"
+
+
+def test_markov_chains_are_described_converted_and_compared(run):
+    facts = run("info zeroconf.drn --goal collision --json").json
+    assert facts["total"] == "loss**3*taken/(loss**3*taken - taken + 1)"
+    assert "name the goal with --goal" in run("info zeroconf.drn", status=2).err
+    run("convert zeroconf.drn --goal collision -o chain.json")
+    run("convert chain.json --goal collision -o again.drn.gz")
+    run("equivalent again.drn.gz zeroconf.drn --goal collision")
+    run("equivalent zeroconf.drn chain.json --goal collision")
+    # With no parameters, and a total of thousands of digits.
+    text = Path("zeroconf.drn").read_text().replace("taken loss", "").replace("taken", "1/2")
+    Path("fixed.drn").write_text(text.replace("loss", "1e-2000"))
+    assert (
+        run("equivalent fixed.drn zeroconf.drn --goal collision", status=1).out.count("step") == 4
+    )
+    assert "about 1.00000000000e-6000" in run("info fixed.drn --goal collision").out
+    assert run("info fixed.drn --goal collision --json").json["total"] == f"1/1{'0' * 5999}1"
