@@ -248,7 +248,7 @@ def operations(folder: Path) -> Iterator[Job]:
     start, stop = [1] + [0] * 39, [Fraction(1, 4)] * 40
     assert is_stochastic(even, stop)
     yield "build a PFA", lambda: PFA(RATIONAL, start, stop, even), lambda: is_stochastic(even, stop)
-    yield "+", lambda: model + model, lambda: joined(plain, plain, in_turn=False)
+    yield "+", lambda: (model + model).working, lambda: joined(plain, plain, in_turn=False)
     yield "*", lambda: model * model, lambda: joined(plain, plain, in_turn=True)
     yield "hadamard, 10 states", lambda: small.hadamard(small), lambda: hadamard(tiny)
     scaled = Fraction(1, 1000) * model
