@@ -14,7 +14,7 @@ from automata.algebra.constructions.distribution import clip, distribution, is_u
 from automata.algebra.queries.pairs import Pairs, lowered, raised
 from automata.algebra.queries.patterns import Pattern
 from automata.algebra.queries.products import product_storage
-from automata.algebra.queries.subjects import asked, pairs_for, stochastic
+from automata.algebra.queries.subjects import asked, pairs_for, stochastic, subject
 from automata.alphabet import MISSING, Label, Word
 from automata.arrays import Weights, log_of
 from automata.engine.corpus.encoding import as_word, encode
@@ -89,10 +89,10 @@ def residual(model: Summing | Distribution, prefix: Word) -> Distribution:
     Raises:
         ImpossibleWord: The prefix has probability zero.
     """
-    found, word = distribution(model), as_word(prefix)
-    if isinstance(found, Clipped) and (
-        is_unclipped(found) or not any(own is MISSING for own in word)
-    ):
+    word = as_word(prefix)
+    gapped = any(own is MISSING for own in word)
+    found = subject(model) if gapped else distribution(model)
+    if isinstance(found, Clipped) and (not gapped or is_unclipped(found)):
         return _clipped_residual(found, word)
     own = stochastic(found)
     parts, semiring = own.working, cast(AnyOrdered, own.working.semiring)

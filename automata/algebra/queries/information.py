@@ -20,13 +20,14 @@ from automata.errors import InvalidModel, LimitExceeded
 from automata.models.distribution import Distribution, Seed, generator
 from automata.models.ma import MA, AnyModel, Summing
 from automata.models.operations import is_deterministic
-from automata.models.parts import Parts
+from automata.models.parts import Parts, direct_sum
 from automata.semirings.exact import BOOLEAN
 from automata.settings import check_integer
 from automata.storage.backoff import back_off_arcs
 from automata.storage.dense import Dense
 
 _SUPPORT_STATES = 100_000
+_SUPPORT_WORK = 300_000_000  # the states of a subset construction, times the weights
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,17 @@ class Information:
 
 
 def entropy(
-    model: Summing | Distribution, *, n_symbols: int = 500_000, seed: Seed = 0
+    model: Summing | Distribution, *, n_symbols: int | None = None, seed: Seed = 0
 ) -> Information:
     """The entropy of a word, or the entropy rate of a process.
 
     Args:
         model: A distribution, or a model that `distribution` turns into one.
         n_symbols: About how many to draw, if there is no closed form. Four times as many halve
-            the error.
+            the error. By default 500,000, or fewer if the model is slow to score.
         seed: For those draws.
     """
-    check_integer("n_symbols", n_symbols, minimum=1)
+    check_integer("n_symbols", n_symbols, minimum=1, optional=True)
     found, random = subject(model), generator(seed)
     with suppress(LimitExceeded):
         if own := path_entropy.unambiguous(found):
@@ -69,14 +70,14 @@ def kl_divergence(
     p: Summing | Distribution,
     q: Summing | Distribution,
     *,
-    n_symbols: int = 500_000,
+    n_symbols: int | None = None,
     seed: Seed = 0,
 ) -> Information:
     """The mean of ln p(w) - ln q(w) over the words of `p`; for two processes, its rate.
 
     It is infinite if `p` gives a word, or a label, that `q` does not. See `entropy` for the rest.
     """
-    check_integer("n_symbols", n_symbols, minimum=1)
+    check_integer("n_symbols", n_symbols, minimum=1, optional=True)
     first, second, random = subject(p), subject(q), generator(seed)
     if first.stops != second.stops:
         raise InvalidModel("one model stops and the other is a process, so they have no divergence")
@@ -107,10 +108,17 @@ def _is_covered(p: Distribution, q: Distribution) -> bool:
     if _gives_every_word(allowed):
         return True
     if not is_deterministic(allowed):
-        truths = allowed.mapped(BOOLEAN, allowed.semiring.nonzero)
-        model: AnyModel = MA.from_operators(*truths)
-        allowed = minimise_deterministic(model, max_states=_SUPPORT_STATES).parts
+        # A block's own words are seldom as hard to tell as its states, so each is reduced first.
+        blocks = list(map(_minimal_support, blocks_of(allowed)))
+        allowed = _minimal_support(direct_sum(blocks)) if len(blocks) > 1 else blocks[0]
     return path_entropy.stays_within(_support(p), allowed)
+
+
+def _minimal_support(model: Parts) -> Parts:
+    size = sum(weights.size for weights in model.stored()) + 1
+    truths: AnyModel = MA.from_operators(*model.mapped(BOOLEAN, model.semiring.nonzero))
+    states = min(_SUPPORT_WORK // size + 2, _SUPPORT_STATES)
+    return minimise_deterministic(truths, max_states=states).parts
 
 
 def _support(model: Distribution) -> Parts:

@@ -24,6 +24,8 @@ from automata.models.distribution import Distribution
 from automata.models.inference import Stochastic
 from automata.semirings.floats import NONNEGATIVE
 
+_SYMBOLS = 500_000
+_WORK = 3e8  # arcs followed by the sparse pass
 _LEAST_WORDS = 100
 _BATCH_POSITIONS = 1 << 16
 _MOST_LABELS = 256  # with more, whole rows cost more than they gain
@@ -35,7 +37,7 @@ _UNSETTLED = 1e-4
 def sampled_information(
     p: Distribution,
     q: Distribution | None,
-    n_symbols: int,
+    n_symbols: int | None,
     random: np.random.Generator,
     *,
     finite: bool,
@@ -43,11 +45,16 @@ def sampled_information(
     """The entropy of `p`, or its divergence from `q`, and the error. Say if it is `finite`."""
     if not p.stops:
         p, q = _in_the_long_run(p, q)
+    cost = _arcs_a_symbol(p) + (0 if q is None else _arcs_a_symbol(q))
+    n_symbols = n_symbols or int(min(_SYMBOLS, _WORK / (cost + 1)))
+    labels = max(len(p.alphabet), len((q or p).alphabet))
+    by_rows = labels <= _MOST_LABELS and cost * labels * n_symbols <= _WORK
     batches, drawn, count, more = list[Floats](), 0, 0, 4
     while drawn < n_symbols or count < _LEAST_WORDS:
         steps = MAX_SAMPLED + 1 if p.stops else _RUN
         words = p.backend.draw(p.backend.start(), more, steps, random, stops=p.stops).words
-        if np.isinf(terms := _terms(p, q, words, finite=finite)).any():
+        terms = _expected(p, q, words, finite=finite) if by_rows else _observed(p, q, words)
+        if np.isinf(terms).any():
             return math.inf, 0.0
         if p.stops:
             batches.append(np.stack([np.add.reduceat(terms, words.start_positions), words.lengths]))
@@ -59,25 +66,42 @@ def sampled_information(
         wanted = max(min(n_symbols - drawn, _BATCH_POSITIONS) * count // drawn, 0) + 1
         more = min(4 * count, max(wanted, min(_LEAST_WORDS - count, 4)))
     values, others = np.hstack(batches)
-    # What is rarer than one word in all may not have been met.
-    bias = 3 * float(np.abs(values).max()) / count
+    # `unmet` allows for what is rarer than one word in all, and may not have been drawn.
+    bias, unmet = 0.0, 3 / count
     if not p.stops:
-        bias = bias / _RUN + abs(float(others.mean()))
-    elif isinstance(p, Stochastic) and others.var() > 0:
-        slope = np.cov(values, others, bias=True)[0, 1] / others.var()
-        values = values - slope * (others - expected_length(p, after=[()])[0])
-    return max(0.0, float(values.mean())), 3 * float(values.std(ddof=2)) / math.sqrt(count) + bias
+        bias, unmet = abs(float(others.mean())), unmet / _RUN
+    elif isinstance(p, Stochastic):
+        gaps = others - expected_length(p, after=[()])[0]
+        slope = np.cov(values, gaps, bias=True)[0, 1] / (others.var() or 1)
+        values = values - slope * gaps
+        # Words that are far longer on average than those drawn show a rare, long kind.
+        missed = abs(gaps.mean()) - 4 * gaps.std() / math.sqrt(count)
+        bias = max(missed, 0) * max(abs(slope), math.log(labels + 1))
+    error = 3 * values.std(ddof=2) / math.sqrt(count) + unmet * np.abs(values).max() + bias
+    return max(0.0, float(values.mean())), float(error)
 
 
-def _terms(p: Distribution, q: Distribution | None, words: Words, *, finite: bool) -> Floats:
-    """What each position adds."""
-    if max(len(p.alphabet), len((q or p).alphabet)) > _MOST_LABELS:
-        sample = Corpus(p.alphabet, words, np.ones(len(words), np.bool_))
-        ours, theirs = (
-            np.concatenate(own.surprisal(sample, unknown="zero")) for own in (p, q or p)
-        )
-        terms = ours if q is None else theirs - ours
-        return terms if p.stops else np.insert(terms, words.offsets[1:], 0)
+def _arcs_a_symbol(model: Distribution) -> float:
+    """Roughly, the arcs that the sparse pass follows in a step. Other passes are far faster."""
+    blocks = model.working.operators.blocks() if isinstance(model, Stochastic) else []
+    return sum(
+        (len(part.stored_arcs().arcs.weights) / (part.n_states * part.n_symbols + 1)) ** 2
+        for part, _ in blocks
+        if not part.as_arrays()
+    )
+
+
+def _observed(p: Distribution, q: Distribution | None, words: Words) -> Floats:
+    """What each position adds, by the symbol that came."""
+    sample = Corpus(p.alphabet, words, np.ones(len(words), np.bool_))
+    terms = np.concatenate(p.surprisal(sample))
+    if q is not None:
+        terms = np.concatenate(q.surprisal(sample, unknown="zero")) - terms
+    return terms if p.stops else np.insert(terms, words.offsets[1:], 0)
+
+
+def _expected(p: Distribution, q: Distribution | None, words: Words, *, finite: bool) -> Floats:
+    """What each position adds, on average over the symbols that could come."""
     rows = _rows(p, words)
     logs = -np.log(np.where(rows > 0, rows, 1))
     if q is not None:

@@ -98,6 +98,13 @@ def test_estimates_are_within_their_errors(kind, labels, monkeypatch):
         assert abs(own.value - wanted) <= own.error + 1e-9 < 0.03
 
 
+def test_the_error_allows_for_long_words_that_are_too_rare_to_draw():
+    long = PFA(NONNEGATIVE, [1], [1e-9], {0: [[0.5]], 1: [[0.5 - 1e-9]]})
+    p, _, weights = short("pfa")
+    found = entropy(mixture([p, long], [1 - 1e-8, 1e-8]), n_symbols=5000)
+    assert abs(found.value - (entr(weights).sum() + 10 * math.log(2))) < found.error
+
+
 def test_a_clipped_model_is_sampled():
     model = clip(MA(REAL, [1], [0.9], {0: [[-0.01]], 1: [[0.11]]}))
     found = entropy(model, n_symbols=30_000)
