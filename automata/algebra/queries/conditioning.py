@@ -28,9 +28,9 @@ from automata.models.parts import Parts, direct_sum
 from automata.models.stochastic import PFA
 from automata.models.weighing import Weigher
 from automata.semirings.base import AnyOrdered, P
-from automata.semirings.wide import BITS, WIDE, floats_of, wide
+from automata.semirings.wide import BITS, WIDE, floats_of
 
-_CANCELLED = 1e-13  # a sum this much smaller than its terms is rounding error
+_SHAKE = 1e-13
 
 _S = TypeVar("_S", bound=Stochastic[Any])
 
@@ -50,33 +50,21 @@ def condition(
         ImpossibleWord: No word of positive probability matches.
     """
     found, matcher = asked(model, pattern, length)
-    pairs = pairs_for(found, matcher)
-    parts = pairs.model
-    if length is None:
-        values = pairs.chances()
-    else:
-        check_limit((length + 1) * len(matcher) * len(parts.initial), MAX_STATES, "states")
-        layers = list(pairs.chances_by_length(length))[::-1]
-        values = np.vstack([*layers, pairs.numbers.zeros(len(parts.initial))])
-        pairs = Pairs(parts, matcher.counting(length), signed=pairs.signed)
+    pairs, values = _chances(given := pairs_for(found, matcher), length)
     total = pairs.total(values)
-    if pairs.signed:  # a signed value may be zero or cancel, so each row has one scale
-        tops = (log_of(np.abs(values.real)) + values.imag * BITS * math.log(2)).argmax(axis=1)
-        values = np.broadcast_to(values[np.arange(len(values)), tops, None], values.shape)
-        terms = WIDE.times(
-            values[matcher.start, :1], wide(np.abs(parts.initial).max(keepdims=True))
-        )
-        total = total * (np.abs(floats_of(total, terms.imag)) > _CANCELLED * np.abs(terms.real))
-    if not pairs.numbers.nonzero(total).all():
+    if not pairs.numbers.nonzero(total).all() or (given.signed and _is_noise(total, given, length)):
         shown = f" {pattern!r}" if isinstance(pattern, str) else ""
         among = "" if length is None else f" among words of length {length}"
         raise ImpossibleWord(
             f"the pattern{shown} has probability zero{among}, so there is nothing to condition on"
         )
-    pushed = _pushed(pairs, values, total)
-    if isinstance(found, Clipped) and pairs.signed:
-        return clip(MA.from_operators(*pushed), floor=found.floor)
-    return PFA.from_operators(*pushed)
+    if not (isinstance(found, Clipped) and pairs.signed):
+        return PFA.from_operators(*_pushed(pairs, values, total))
+    # A signed value may be zero, so each pattern state is scaled by its largest.
+    sizes = log_of(np.abs(values.real)) + values.imag * BITS * math.log(2)
+    scales = np.take_along_axis(values, sizes.argmax(axis=1)[:, None], axis=1)
+    pushed = _pushed(pairs, np.broadcast_to(scales, values.shape), total)
+    return clip(MA.from_operators(*pushed), floor=found.floor)
 
 
 @overload
@@ -98,6 +86,28 @@ def residual(model: Summing | Distribution, prefix: Word) -> Distribution:
     parts, semiring = own.working, cast(AnyOrdered, own.working.semiring)
     initial = own.filter(word).belief if semiring.arithmetic else _belief(parts, semiring, word)
     return own.from_operators(*parts._replace(initial=initial)).with_states(own.names)
+
+
+def _chances(pairs: Pairs, length: int | None) -> tuple[Pairs, Weights]:
+    """The chance of a match from each pair. With a length, the pairs also count symbols."""
+    if length is None:
+        return pairs, pairs.chances()
+    size = len(pairs.model.initial)
+    check_limit((length + 1) * len(pairs.pattern) * size, MAX_STATES, "states")
+    values = np.vstack([*list(pairs.chances_by_length(length))[::-1], pairs.numbers.zeros(size)])
+    return Pairs(pairs.model, pairs.pattern.counting(length), signed=pairs.signed), values
+
+
+def _is_noise(total: Weights, pairs: Pairs, length: int | None) -> bool:
+    """Whether a signed total is rounding error: a slight change of the weights would swamp it."""
+    random = np.random.default_rng(0)
+
+    def shaken(weights: Weights) -> Weights:
+        return random.normal(weights, _SHAKE * np.abs(weights).max(initial=0), weights.shape)
+
+    other = Pairs(pairs.model.mapped(pairs.model.semiring, shaken), pairs.pattern, signed=True)
+    other, values = _chances(other, length)
+    return not abs(floats_of(WIDE.divide(other.total(values), total))[0] - 1) < 1
 
 
 def _belief(parts: Parts, semiring: AnyOrdered, word: tuple[Label, ...]) -> Weights:

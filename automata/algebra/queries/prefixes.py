@@ -61,18 +61,16 @@ class Prefixes:
         if unknown == "raise" and not self.possible.all():
             raise nothing_follows(int(self.possible.argmin()))
         self._rows = np.zeros(len(words), np.int64)
+        self._gapped = words.seen_lengths < words.lengths
         if len(pattern) > 1:
             run_table(pattern.table, pattern.start, whole.symbols, whole.offsets, self._rows)
-            self._rows[words.seen_lengths < words.lengths] = -1
+            self._rows[self._gapped] = -1
 
     def means(self, values: Weights, chosen: Flags) -> Floats:
         """The mean of `values` for each of the `chosen` prefixes, which are possible."""
         model, indices = self.pairs.model, np.flatnonzero(chosen)
-        weights, rows, means = (
-            lowered(values, model.semiring),
-            self._rows[chosen],
-            np.empty(len(indices)),
-        )
+        weights = lowered(values, model.semiring)
+        rows, means = self._rows[chosen], np.empty(len(indices))
         for row in np.unique(rows).tolist():
             own = indices[rows == row]
             if row < 0:
@@ -89,10 +87,7 @@ class Prefixes:
         model = self.pairs.model._replace(final=final)
         if self._states is None:
             return self._ratios(model, own)
-        means, gapped = (
-            final[self._states[own]],
-            (self.words.seen_lengths < self.words.lengths)[own],
-        )
+        means, gapped = final[self._states[own]], self._gapped[own]
         means[gapped] = self._ratios(model, own[gapped])
         return means
 
@@ -121,12 +116,9 @@ class Prefixes:
 
 def _signed_logs(model: Parts, words: Words) -> Floats:
     """The log of each word's weight. One that rounding has made negative counts as zero."""
-    gapped, (nodes, places) = (
-        Dense(REAL, model.operators.dense()).with_gap(),
-        words.shifted.trie.ends,
-    )
+    gapped, trie = Dense(REAL, model.operators.dense()).with_gap(), words.shifted.trie
     tables = make_tables(REAL, model.initial, gapped, model.final, stochastic=False)
-    readout = read_nodes(tables, words.shifted.trie, nodes)
-    return np.asarray(log_of(readout.values[:, STOPPED].clip(0)) + readout.exponents * LOG_TWO)[
-        places
-    ]
+    nodes, places = trie.ends
+    readout = read_nodes(tables, trie, nodes)
+    logs: Floats = log_of(readout.values[:, STOPPED].clip(0)) + readout.exponents * LOG_TWO
+    return logs[places]

@@ -59,7 +59,7 @@ def short(kind):
     model = random_model(kind, zeros=0.2, seed=1)
     moves = model.operators.scaled(np.full(model.n_states, 0.1), np.ones(model.n_states))
     model = PFA.from_operators(range(2), model.initial, moves, 0.9 + 0.1 * model.final)
-    return model, WORDS, model.weights(WORDS)
+    return model, ENCODED, model.weights(ENCODED)
 
 
 def beginning(prefix, words):
@@ -68,20 +68,22 @@ def beginning(prefix, words):
 
 
 WORDS = all_words(2, 12)
+ENCODED = Sample(WORDS)
 MATCHES = {pattern: matching(pattern, WORDS) for pattern in PATTERNS}
 BEGINS = np.array([beginning(prefix, WORDS) for prefix in PREFIXES])
 
 
-@pytest.fixture(params=["listed", "iterated"])
-def method(request, monkeypatch):
-    """Small back-off models are treated as large ones are."""
-    if request.param == "iterated":
+@pytest.fixture
+def kind(request, monkeypatch):
+    """A small back-off model that is called large is treated as large ones are."""
+    if request.param.startswith("large "):
         monkeypatch.setattr(pairs, "_LISTED_ARCS", 0)
         monkeypatch.setattr(backoff, "_MOST_EXPLICIT_ARCS", 0)
+    return request.param.removeprefix("large ")
 
 
-@pytest.mark.parametrize("kind", STOPPING)
-def test_answers_are_sums_over_words(kind, method):
+@pytest.mark.parametrize("kind", [*STOPPING, "large backoff", "large blocks"], indirect=True)
+def test_answers_are_sums_over_words(kind):
     model, words, weights = short(kind)
     given = BEGINS * weights / (BEGINS @ weights)[:, None]
     for pattern, matches in MATCHES.items():
@@ -93,12 +95,12 @@ def test_answers_are_sums_over_words(kind, method):
     assert expected_length(model, after=Sample(PREFIXES)) == pytest.approx(left, abs=1e-7)
 
 
-@pytest.mark.parametrize("kind", STOPPING)
-def test_conditioning_keeps_the_ratios_of_matches(kind, method, tmp_path):
+@pytest.mark.parametrize("kind", [*STOPPING, "large backoff", "large blocks"], indirect=True)
+def test_conditioning_keeps_the_ratios_of_matches(kind, tmp_path):
     model, words, weights = short(kind)
     for pattern, matches in MATCHES.items():
         given, wanted = condition(model, pattern), weights * matches / (weights @ matches)
-        assert given.weights(words) == pytest.approx(wanted, rel=1e-7, abs=0)
+        assert np.allclose(given.weights(words), wanted, rtol=1e-7, atol=0)
         assert matching(pattern, given.sample(50, seed=0)).all()
         assert probability(given, "0*") == pytest.approx(wanted @ MATCHES["0*"], abs=1e-7)
     save(given := condition(model, PATTERNS[0]), tmp_path / "given.json")
@@ -106,8 +108,8 @@ def test_conditioning_keeps_the_ratios_of_matches(kind, method, tmp_path):
         assert np.array_equal(copy.log_prob(words[:40]), given.log_prob(words[:40]))
 
 
-@pytest.mark.parametrize("kind", ["process", "hmm", "blocks"])
-def test_a_length_admits_only_words_of_that_length(kind, method):
+@pytest.mark.parametrize("kind", ["process", "hmm", "blocks", "large blocks"], indirect=True)
+def test_a_length_admits_only_words_of_that_length(kind):
     model, words = random_model(kind, seed=2), list(itertools.product(range(2), repeat=5))
     weights = model.weights(words)
     for pattern in PATTERNS[:4]:
@@ -219,6 +221,14 @@ def test_a_change_of_basis_changes_no_answer(kind, length):
     if length is None:
         wanted = expected_length(model, after=PREFIXES)
         assert expected_length(signed, after=PREFIXES) == pytest.approx(wanted)
+
+
+def test_rounding_error_is_not_conditioned_on():
+    model = PFA(REAL, [1, 0], [0, 0.5], {"a": [[0.25, 0.75], [0, 0]], "b": [[0, 0], [0, 0.5]]})
+    signed = model.change_basis([[0.3, -1.1], [0.7, 0.9]])
+    for pattern in ("b.*", ".*ba.*", ""):
+        with pytest.raises(ImpossibleWord):
+            condition(signed, pattern)
 
 
 def test_a_language_model_is_asked_as_it_samples():
