@@ -12,7 +12,7 @@ from functools import reduce
 from typing import TypeVar, cast
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
+from flint import arb_mat, fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
 from automata.arrays import Flags, Floats, Indices, Weights, addresses_of
 from automata.errors import Divergent, InvalidSetting, SemiringError
@@ -22,6 +22,8 @@ from automata.semirings.modular import Modular
 
 T = TypeVar("T")
 
+_SCHUR_COHN_STATES = 12  # the test's fractions grow so fast that it suits only a few
+_SQUARINGS = 24
 _MANY_ENTRIES = 64
 _WORD_PRIME = 2**61 - 1
 _SHARED_BITS = 32  # two denominators have much in common if their multiple is only so much longer
@@ -227,6 +229,15 @@ def reflections(
 
 def is_stable(matrix: Weights) -> bool:
     """Whether a square matrix of `fmpq` has spectral radius below one, decided exactly."""
+    if len(matrix) > _SCHUR_COHN_STATES:
+        # Interval arithmetic on the powers settles all but a radius very near to one.
+        power = arb_mat(matrix_of(matrix))
+        for _ in range(_SQUARINGS):
+            if (power * power.transpose()).trace() < 1:
+                return True
+            if abs(power.trace()) > len(matrix):
+                return False
+            power = power * power
     return all(abs(number) < 1 for number in reflections(matrix_of(matrix).charpoly().coeffs()))
 
 

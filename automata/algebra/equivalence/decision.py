@@ -95,12 +95,18 @@ def differing_word(
 
 
 def _exact_difference(left: Parts, right: Parts, *, shortest: bool) -> tuple[int, ...] | None:
-    from automata.algebra.equivalence.bisimulation import are_bisimilar
+    from automata.algebra.equivalence import chains
     from automata.algebra.equivalence.exact import nonzero_word
 
     field = field_of(left, "deciding equivalence")
-    if is_copy(left, right) or are_bisimilar(left, right):
+    if is_copy(left, right):
         return None
+    if chains.are_chains(left, right):
+        if chains.are_bisimilar(left, right):
+            return None
+        lone = len(left.alphabet) == 1
+        if lone and (length := chains.differing_length(left, right, shortest=shortest)) is not None:
+            return (0,) * length
     if isinstance(field, FractionFree):
         # The proof writes the second model's rows in terms of the first's. A change of basis is
         # shorter than its inverse, whose denominators show in the final weights.

@@ -37,6 +37,7 @@ from automata.storage.base import Storage
 
 MAX_CONDITION_STEPS = 10_000_000
 MAX_CONDITION_TERMS = 2_000
+MAX_ROOT_STATES = 4
 
 _SHORT_LOOP = 40  # terms; past this, probabilities are asked to be positive instead
 
@@ -68,6 +69,8 @@ def _by_eigenvalues(matrix: Storage, field: SymbolicRatios) -> Boolean:
     sources, targets = matrix.links()
     labels = components(matrix.n_states, sources, targets)
     cyclic = np.unique(labels[sources[labels[sources] == labels[targets]]])
+    largest = int(np.bincount(labels)[cyclic].max(initial=0))
+    check_limit(largest, MAX_ROOT_STATES, "states on common cycles, in a condition with roots,")
     return sympy.And(*(field.stability(matrix.restricted(labels == n).matrix(0)) for n in cyclic))
 
 
@@ -95,12 +98,13 @@ class _Loops(FieldElimination):
 
     def __init__(self, field: SymbolicRatios) -> None:
         super().__init__(field, converges=True, work=Work(field, MAX_CONDITION_STEPS))
-        self._ratios, self._terms = field, 0
+        self._ratios, self._terms, self._longest = field, 0, MAX_CONDITION_TERMS
         self._met: list[Ratio] = []
         self._written: dict[Ratio, sympy.Expr] = {}
 
     def star(self, loop: object) -> object:
         self._met.append(self._ratios.coerce(loop))
+        check_limit(_size(self._met[-1]), self._longest, "terms in a condition")
         return super().star(loop)
 
     def clauses(self, cycles: _Cycles, stochastic: Flags) -> list[Boolean]:
@@ -120,21 +124,32 @@ class _Loops(FieldElimination):
         # Where no row weighs more than one, all loops are under one if the determinant is positive.
         with suppress(LimitExceeded):
             determinant = field.one
-            for loop in self._loops(cycles):
+            for loop in self._loops(cycles, 4 * _SHORT_LOOP):
                 determinant *= field.one - loop
                 self.work.charge(determinant, 1)
             if _size(determinant) <= _SHORT_LOOP:
                 return self._signs(chances, ">=") + self._under_one([field.one - determinant])
         return self._signs(chances, ">")
 
-    def _loops(self, cycles: _Cycles) -> list[Ratio]:
-        self._met = []
+    def _loops(self, cycles: _Cycles, longest: int = MAX_CONDITION_TERMS) -> list[Ratio]:
+        self._met, self._longest = [], longest
         copy: dict[int, Row] = {state: dict(row) for state, row in cycles.items()}
         self.solve_component(copy, {state: {} for state in cycles}, set())
         return self._met
 
     def _signs(self, weights: Iterable[Ratio], relation: str) -> list[Boolean]:
-        return _possible([sympy.Rel(self._formula(weight), 0, relation) for weight in weights])
+        factors = {factor for weight in weights for factor in self._chances_in(weight)}
+        return _possible([sympy.Rel(self._formula(factor), 0, relation) for factor in factors])
+
+    def _chances_in(self, weight: Ratio) -> Iterator[Ratio]:
+        """Each factor x or 1 - x, and then the rest, so that many products need few clauses."""
+        above, unit = weight.numerator, self._ratios.one.numerator
+        for symbol, degree in zip(self._ratios.ring.gens(), above.degrees(), strict=True):
+            for factor in (symbol, 1 - symbol) if degree > 0 else ():
+                while (division := divmod(above, factor))[1].is_zero():
+                    above = division[0]
+                    yield Ratio(factor, unit)
+        yield Ratio(above / above.content(), weight.denominator / weight.denominator.content())
 
     def _under_one(self, loops: list[Ratio]) -> list[Boolean]:
         return _possible([sympy.Lt(self._formula(w), 1, evaluate=w.is_number()) for w in loops])

@@ -87,3 +87,10 @@ def test_a_long_condition_is_refused_and_the_total_is_not(monkeypatch):
     assert answer.total is not None
     with pytest.raises(LimitExceeded, match="terms in a condition"):
         _ = answer.condition
+
+
+def test_products_of_probabilities_share_their_clauses():
+    arcs = [(0, "a", 0, p * q / 2), (0, "a", 1, p * (1 - q)), (0, "a", 1, p * q / 2)]
+    arcs += [(1, "a", 0, p**2), (1, "a", 1, p * (1 - p))]
+    found = convergence(MA.from_arcs(PQ, {0: 1}, [1 - p, 1 - p], arcs)).condition
+    assert {own.lhs for own in found.args if own.rhs == 0} == {p, 1 - p, q, 2 - q}

@@ -14,6 +14,7 @@ from automata import (
     Divergent,
     LimitExceeded,
     convergence,
+    counterexample,
     equivalent,
     expected_counts,
     expected_length,
@@ -22,7 +23,7 @@ from automata import (
     symbolic,
     total_weight,
 )
-from automata.algebra.equivalence.bisimulation import are_bisimilar
+from automata.algebra.equivalence.chains import are_bisimilar
 from automata.graphs import contraction, work
 
 p, q = sympy.symbols("p q")
@@ -172,3 +173,20 @@ def test_a_large_chain_equals_one_with_its_states_split(semiring, up):
     # This changes no residue modulo the prime that finds the classes.
     changed = MA.from_arcs(semiring, *ends, [*split, ((9, "x"), "a", (8, "y"), 2**31 - 1)])
     assert not are_bisimilar(chain.working, changed.working)
+
+
+def test_large_chains_differ_on_their_shortest_run():
+    short, long = (MA.from_arcs(PQ, *walk(size, p, 1 - p)) for size in (80, 90))
+    assert counterexample(short, long) == ("a",) * 40
+    hidden = MA.from_arcs(PQ, {0: 1}, {7: 2**31 - 1}, [(s, "a", s + 1, 1) for s in range(7)])
+    assert counterexample(short, long + hidden) == ("a",) * 7
+
+
+@pytest.mark.parametrize("scale", [F(99, 100), F(1), F(101, 100)])
+def test_a_signed_component_whose_moduli_diverge(scale):
+    """Rotations, coupled along a ring, make an orthogonal matrix."""
+    turn = [[F(3, 5), F(-4, 5)], [F(4, 5), F(3, 5)]]
+    pairs = [(s, i, j) for s in range(9) for i in (0, 1) for j in (0, 1)]
+    arcs = [((s, i), "a", ((s + 1) % 9, j), scale * turn[i][j]) for s, i, j in pairs]
+    model = MA.from_arcs(RATIONAL, {(0, 0): 1}, {(0, 0): 1}, arcs)
+    assert convergence(model).converges == (scale < 1)

@@ -1,13 +1,15 @@
-"""A quick proof that two exact automata are equivalent: they start in bisimilar states.
+"""Quick verdicts on large sparse exact automata, whose span holds fractions too long to finish.
 
-This is weighted bisimulation (Buchholz 2008). It shows that a large chain equals its renumbering or
-its quotient, where a span of long fractions would not finish. Classes are found by hashing, and are
-then checked exactly. Each round is linear in the arcs, and their number is limited.
+Weighted bisimulation (Buchholz 2008) shows that a chain equals its renumbering or its quotient. Its
+classes are found by hashing, and are then checked exactly. With one label, a difference is sought
+length by length. Each round is linear in the arcs, and their number is limited.
 """
+
+from functools import partial
 
 import numpy as np
 
-from automata.arrays import Indices, by_identity, offsets_of, ranges, splitmix
+from automata.arrays import Indices, Weights, by_identity, offsets_of, ranges, splitmix
 from automata.graphs.interned import Interned
 from automata.models.parts import Parts, direct_sum
 from automata.semirings.flint_fields import FlintField
@@ -22,17 +24,66 @@ _MOST_VISITS = 300_000_000  # to arcs
 _ROUNDS_A_CHECK = 4
 
 
-def are_bisimilar(left: Parts, right: Parts) -> bool:
-    """Whether two large sparse automata are found to be so. False proves nothing."""
+def are_chains(left: Parts, right: Parts) -> bool:
+    """Whether two automata of fractions or symbols are large, and are stored as arcs."""
     field, blocks = left.semiring, [*left.operators.blocks(), *right.operators.blocks()]
-    if not (isinstance(field, FlintField) and field.numeric):
-        return False
-    if len(left.initial) + len(right.initial) <= _FEW_STATES:
-        return False
-    if not all(part.one_weight_per_arc for part, _ in blocks):
-        return False
-    right = right._replace(initial=field.negate(right.initial))
-    model = direct_sum([left.trimmed(), right.trimmed()])
+    return (
+        isinstance(field, FlintField)
+        and field.numeric
+        and len(left.initial) + len(right.initial) > _FEW_STATES
+        and all(part.one_weight_per_arc for part, _ in blocks)
+    )
+
+
+def differing_length(left: Parts, right: Parts, *, shortest: bool) -> int | None:
+    """For two automata of one label that `are_chains`, a length that they weigh differently.
+
+    It is found modulo a prime, and exact steps then show which is the `shortest`.
+    """
+    field = left.semiring
+    assert isinstance(field, FlintField)
+    model, modular = _difference(left, right, field), Modular(_PRIME)
+    try:
+        _, row, moves, final = model.mapped(modular, partial(_residues, field))
+    except ZeroDivisionError:
+        return None
+    (sources, _, targets, weights), size = moves.arcs(), len(row)
+    for length in range(min(size, _MOST_ROUNDS, _MOST_VISITS // (len(weights) + size + 1))):
+        if (row * final % _PRIME).sum() % _PRIME:
+            return _first_nonzero(model, length) if shortest else length
+        flows = row[sources] * weights % _PRIME
+        row = np.zeros(size, np.int64)
+        np.add.at(row, targets, flows)
+        row %= _PRIME
+    return None
+
+
+def _first_nonzero(model: Parts, known: int) -> int:
+    field, row = model.semiring, model.initial[None, :]
+    stops = np.flatnonzero(field.nonzero(model.final))
+    for length in range(known):
+        if field.dot(row[0, stops], model.final[stops]):
+            return length
+        row = model.operators.step(row, 0)
+    return known
+
+
+def _difference(left: Parts, right: Parts, field: FlintField[object]) -> Parts:
+    return direct_sum(
+        [left.trimmed(), right._replace(initial=field.negate(right.initial)).trimmed()]
+    )
+
+
+def _residues(field: FlintField[object], weights: Weights) -> Indices:
+    distinct, places = by_identity(weights)
+    return field.residues(distinct, Modular(_PRIME))[places]
+
+
+def are_bisimilar(left: Parts, right: Parts) -> bool:
+    """Whether two automata that `are_chains` are found to be so. False proves nothing."""
+    field = left.semiring
+    assert isinstance(field, FlintField)
+    model = _difference(left, right, field)
     size, n_symbols = len(model.initial), len(model.alphabet)
     starts, stops = (np.flatnonzero(field.nonzero(own)) for own in (model.initial, model.final))
     # With a sink, and then a source, the ends are arcs like any other.
@@ -53,14 +104,15 @@ def _hashes(arcs: Arcs, size: int, field: FlintField[object]) -> Indices | None:
     """A hash of each state's class, unless the source's arcs are seen not to cancel."""
     from scipy.sparse import csgraph
 
-    weights, places = by_identity(arcs.weights)
-    residues = field.residues(weights, Modular(_PRIME))[places]
+    residues = _residues(field, arcs.weights)
     bounds = offsets_of(np.bincount(arcs.sources, minlength=size))
     # Starting from the distance to the sink saves a long chain a round for each state.
-    backward = matrix_of(Arcs(arcs.targets, arcs.symbols, arcs.sources, np.ones(len(places))), size)
+    backward = matrix_of(
+        Arcs(arcs.targets, arcs.symbols, arcs.sources, np.ones(len(residues))), size
+    )
     distances = csgraph.dijkstra(backward, indices=[size - 2], unweighted=True, min_only=True)
     hashes, n_classes = splitmix(np.minimum(distances, size).astype(np.int64)), 0
-    for done in range(min(_MOST_ROUNDS, _MOST_VISITS // (len(places) + 1))):
+    for done in range(min(_MOST_ROUNDS, _MOST_VISITS // (len(residues) + 1))):
         terms = (splitmix(hashes[arcs.targets] + arcs.symbols) >> 33) * residues % _PRIME
         sums = np.diff(offsets_of(terms)[bounds]) % _PRIME
         if sums[-1]:
