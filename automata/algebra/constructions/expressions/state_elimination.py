@@ -142,11 +142,13 @@ class _Shortest(Elimination):
         return ins * (n_out - 1) + outs * (n_in - 1) + loops
 
     def is_dense(self, size: int, cost: int) -> bool:
+        """This is asked before each step, and ends the elimination when only the ends are left."""
         if size > 2:
             self.lengthen(cost)
         return size == 2
 
     def solve_dense(self, cycles: dict[int, Row], rows: Rows) -> None:
+        """The one arc that is left is the answer. Its length is known, and no longer estimated."""
         self._length = 0
         self.lengthen(cast(_Node, cycles[_START][_STOP]).size)
 
