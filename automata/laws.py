@@ -236,7 +236,9 @@ def _compare(
     if words is None:
         unknown = "zero"  # the other model may have more labels
         long = [word for own in (model, *sources) for word in _long_words(own, _WORDS)]
-        words = dict.fromkeys([*_short_words(model.alphabet), *long])
+        # Prefixes try the states that are not final.
+        prefixes = dict.fromkeys(word[:end] for word in long for end in range(len(word)))
+        words = dict.fromkeys([*_short_words(model.alphabet), *long, *islice(prefixes, 100)])
     listed = list(map(tuple, words))
     scale = 0.0
     if _rounds_and_cancels(model.semiring):  # errors go with the sum of the terms' moduli

@@ -57,8 +57,8 @@ def nearly_equivalent_pairs(
 ) -> st.SearchStrategy[tuple[MA[K], MA[K]]]:
     """Two automata that differ, but only on long words.
 
-    Either they differ on one word alone, or they are two cycles that agree for almost as long as
-    models of their sizes can: twice the number of states.
+    They differ on one word alone, or in one arc of a long cycle, or they are two cycles that agree
+    for almost as long as models of their sizes can: twice the number of states.
 
     Args:
         semiring: As for `automata`.
@@ -75,7 +75,10 @@ def nearly_equivalent_pairs(
     def nearly_equivalent_pairs(draw: st.DrawFn) -> tuple[MA[K], MA[K]]:
         chooser = drawn_chooser(draw, semiring, elements)
         labels, length = chosen_labels(chooser, alphabet, least=1), chooser.among(lengths)
-        if chooser.below(3) == 2 and length % 2:
+        kind = chooser.below(4) if length else 0
+        if kind == 2 or (kind == 3 and not length % 2):
+            sides = _apart_on_one_arc(chooser, len(labels), length)
+        elif kind == 3:
             symbol, period = chooser.below(len(labels)), (length + 1) // 2
             sides = [_cycle(chooser, len(labels), symbol, period, spare) for spare in (0, 1)]
         else:
@@ -110,6 +113,23 @@ def _cycle(chooser: Chooser[T], n_symbols: int, symbol: int, period: int, spare:
         draft.add_arc(draft.add_state(), symbol, (state + 1) % (period + spare), one)
     draft.initial[0] = draft.final[period - 1] = one
     return draft
+
+
+def _apart_on_one_arc(chooser: Chooser[T], n_symbols: int, length: int) -> list[Draft[T]]:
+    """A cycle that stops where it starts, and the same with one label or one weight changed."""
+    cycle, semiring = Draft(chooser.semiring, n_symbols), chooser.semiring
+    for state in range(length):
+        symbol = chooser.below(n_symbols)
+        cycle.add_arc(cycle.add_state(), symbol, (state + 1) % length, semiring.one)
+    cycle.initial[0] = cycle.final[0] = semiring.one
+    changed = cycle.reordered(range(length))
+    source, symbol, target = place = chooser.among(list(cycle.arcs))
+    del changed.arcs[place]
+    if n_symbols > 1 and chooser.below(2):
+        changed.add_arc(source, symbol + 1, target, semiring.one)
+    elif (weight := chooser.weight()) != semiring.one:
+        changed.add_arc(*place, weight)
+    return [cycle, changed]
 
 
 def _apart_on_one_word(chooser: Chooser[T], n_symbols: int, length: int) -> list[Draft[T]]:

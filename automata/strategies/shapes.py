@@ -133,9 +133,9 @@ class Chooser(Generic[T]):
     def shuffled(self, draft: Draft[T]) -> Draft[T]:
         """`draft` with its states as they are, backwards, or in any order."""
         order, seed = list(range(draft.size)), self.below(128)
-        if seed >= 48:
+        if seed >= 64:
             Random(seed).shuffle(order)
-        return draft.reordered(order[::-1] if 32 <= seed < 48 else order)
+        return draft.reordered(order[::-1] if 24 <= seed < 64 else order)
 
 
 class _Plan(NamedTuple):

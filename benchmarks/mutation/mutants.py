@@ -1,6 +1,6 @@
 """Mistakes in `constructions`: the test, what is wrong, and the text before and after.
 
-The first batch was there while the strategies were tuned. The second was written afterwards.
+The strategies were tuned on the first batch. The second was written afterwards, as a check.
 """
 
 from typing import NamedTuple

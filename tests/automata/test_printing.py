@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import automata as library
-from automata import LOG, MA, NATURAL, RATIONAL, REAL, Transducer, symbolic
+from automata import LOG, MA, NATURAL, RATIONAL, REAL, Transducer, expectation, symbolic
 from automata.strategies import as_source, automata, fmas, hmms, pfas, processes, stopping_hmms
 from tests.support.algebra import Languages, back_off, gaussian
 
@@ -51,6 +51,7 @@ NAMED = MA.from_arcs(NATURAL, {"in": 1}, {"out": 2}, [("in", ("x", 1), "out", 3)
         MA(Languages(), [frozenset("x")], [frozenset()], {library.UNKNOWN: [[frozenset([""])]]}),
         Transducer(RATIONAL, [1], {("in", 0): [[Fraction(1, 3)]], ("in", 1): [[Fraction(2, 3)]]}),
         gaussian(3),
+        MA(expectation(symbolic(ROOT)), [(ROOT, 1)], [(1, 0)], {"a": [[(0, 1 / ROOT)]]}),
     ],
 )
 def test_odd_models_are_rebuilt(model):
