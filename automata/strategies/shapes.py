@@ -214,6 +214,9 @@ class ShapeRequest:
         """The skeleton, what to add to it, and whether it is deterministic."""
         shape, skeleton = self.shape, chooser.among(_SKELETONS)
         additions, deterministic = chooser.among(_ADDITIONS), chooser.below(3) == 2
+        more = chooser.among(_ADDITIONS)
+        if skeleton in ("series", "sparse", "arbitrary"):  # they stay what they are
+            additions = additions or more
         if n_matrices < 2 and (shape or skeleton) in ("tree", "series", "sparse"):
             deterministic = False  # no state could fork
         if shape == "cancelling" and chooser.minus_one is None:

@@ -1,11 +1,12 @@
 """Strategies for what models are made of: semirings, weights and labels."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 from automata.alphabet import Alphabet, Label
-from automata.errors import InvalidSetting, import_extra
+from automata.errors import Divergent, InvalidSetting, SemiringError, import_extra
 from automata.models.building import check_semiring_argument
 from automata.semirings.base import AnyOrdered, AnySemiring, Semiring
 from automata.semirings.complex_numbers import COMPLEX
@@ -100,7 +101,10 @@ def drawn_chooser(
         return chosen.scalar(chosen.array([draw(elements)], (1,), "elements")[0])
 
     if elements is None:
-        return Chooser(chosen, draw(RANDOMS), palette, minus_one=minus_one)
+        # Otherwise nearly every model with a cycle would have no total weight.
+        random = draw(RANDOMS)
+        palette = _convergent(chosen) if random.randrange(5) >= 3 else palette
+        return Chooser(chosen, random, palette, minus_one=minus_one)
     return Chooser(chosen, draw(RANDOMS), palette[:1], element, minus_one)
 
 
@@ -110,3 +114,15 @@ def _palette(semiring: Semiring[T]) -> tuple[list[T], T | None]:
     values = sample_weights(semiring)
     opposites = (own for own in values if semiring.add(own, semiring.one) == semiring.zero)
     return values[1:] or values, next(opposites, None)
+
+
+@cache
+def _convergent(semiring: Semiring[T]) -> list[T]:
+    """One, and the small weights that have a star."""
+    one, *others = _palette(semiring)[0]
+    found = [one]
+    for weight in others:
+        with suppress(Divergent, SemiringError):
+            semiring.star(weight)
+            found.append(weight)
+    return found
