@@ -177,7 +177,8 @@ class MatrixSteps:
         if len(typical.factors) > 1:
             return False
         size = self._size
-        bits = max(entry.bit_length() for entry in typical.factors[0].entries()[:: size + 1])
+        diagonal = typical.factors[0].entries()[:: size + 1]
+        bits = max((entry.bit_length() for entry in diagonal), default=0)
         bits = max(bits, typical.denominator.bit_length())
         in_row = length * (bits - 1) / 2
 

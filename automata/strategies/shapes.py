@@ -233,7 +233,9 @@ class ShapeRequest:
             return shape, (), deterministic and shape not in ("dense", "arbitrary")
         if shape == "deterministic":
             return skeleton, (), True
-        return "dense" if skeleton == "arbitrary" else skeleton, (shape,), deterministic
+        if skeleton in ("dense", "arbitrary"):  # whatever is added must join useful states
+            return "dense", (shape,), False
+        return skeleton, (shape,), deterministic
 
 
 class _State(NamedTuple):

@@ -130,3 +130,8 @@ def test_rare_states_keep_their_digits():
     expected = 9.0 ** np.arange(100)
     shares = stationary_distribution(Process(REAL, np.eye(100)[0], {"a": moves}))
     assert shares == pytest.approx(expected / expected.sum(), rel=1e-9, abs=0)
+
+
+def test_the_hankel_block_of_a_model_with_no_states_is_zero():
+    words = all_words("ab", 3)
+    assert not hankel_block(MA(RATIONAL, [], [], {"a": [], "b": []}), words, words).any()
