@@ -31,6 +31,8 @@ MAX_STABILITY_STATES = 3
 
 _CHEAP_PIVOT = 100  # products for which a state is always worth eliminating on its own
 _DENSE_RATIO = 50  # a dense solve pays once eliminating a state touches one entry in so many
+_LIFTED_STATES = range(100, 20_001)
+_FILL_STEPS = 8  # both factors are long, so a product that fills in counts for so many
 _BATCH = 64  # substitutions between two readings of the work
 
 Row: TypeAlias = dict[int, object]
@@ -188,15 +190,19 @@ class Elimination:
     def solve_dense(self, cycles: dict[int, Row], rows: Rows) -> None:
         """`solve_component`, by `star_times`."""
         semiring, columns = self.semiring, _columns(cycles, rows)
+        place, arcs = list(cycles), self._arcs(cycles)
+        entries = (rows[state].get(column, semiring.zero) for state in place for column in columns)
+        right: Weights = np.fromiter(entries, semiring.dtype).reshape(len(place), len(columns))
+        for state, row in zip(place, self.star_times(place, arcs, right), strict=True):
+            rows[state] = dict(zip(columns, row.tolist(), strict=True))
+
+    def _arcs(self, cycles: dict[int, Row]) -> Arcs:
+        """The arcs of a component, whose states are numbered in order."""
         place = {state: index for index, state in enumerate(cycles)}
         sources = np.repeat(np.arange(len(place)), [len(row) for row in cycles.values()])
         targets: Indices = np.array([place[to] for row in cycles.values() for to in row], np.int64)
         weights = (weight for row in cycles.values() for weight in row.values())
-        arcs = Arcs(sources, 0 * sources, targets, np.fromiter(weights, semiring.dtype))
-        entries = (rows[state].get(column, semiring.zero) for state in place for column in columns)
-        right: Weights = np.fromiter(entries, semiring.dtype).reshape(len(place), len(columns))
-        for state, row in zip(place, self.star_times(list(place), arcs, right), strict=True):
-            rows[state] = dict(zip(columns, row.tolist(), strict=True))
+        return Arcs(sources, 0 * sources, targets, np.fromiter(weights, self.semiring.dtype))
 
     def _eliminate(self, cycles: dict[int, Row], rows: Rows) -> list[tuple[int, Row]]:
         """Take states out of `cycles` until it is dense; gives each with its arcs at that time."""
@@ -246,7 +252,7 @@ class Elimination:
             term = multiply(weight, entry)
             row[column] = term = add(row[column], term) if column in row else term
         if other:
-            self.work.charge(term, len(other))
+            self.work.charge(term, len(other) * (1 if self.semiring.symbolic else _FILL_STEPS))
 
 
 class FieldElimination(Elimination):
@@ -294,6 +300,8 @@ class FieldElimination(Elimination):
     def solve_component(
         self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None = None
     ) -> None:
+        if self._lifts(cycles, rows, wanted):
+            return
         if not (self._converges or self._pivots_decide(cycles)):
             self.solve_dense(cycles, rows)
         elif self.semiring.symbolic and 1 < len(cycles) <= MAX_STABILITY_STATES:
@@ -306,6 +314,22 @@ class FieldElimination(Elimination):
                 self.solve_dense(cycles, rows)
         else:
             super().solve_component(cycles, rows, wanted)
+
+    def _lifts(self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None) -> bool:
+        """Solve a large component of fractions by lifting, if that suits it."""
+        if not self.semiring.rational or len(cycles) not in _LIFTED_STATES:
+            return False
+        if len(columns := _columns(cycles, rows)) != 1:
+            return False
+        from automata.graphs.lifting import lifted_solution
+
+        ends = [rows[state].get(columns[0], self.semiring.zero) for state in cycles]
+        if (found := lifted_solution(self._arcs(cycles), ends)) is None:
+            return False
+        for state, numerator in zip(cycles, found[0], strict=True):
+            if wanted is None or state in wanted:
+                rows[state] = {columns[0]: self.semiring.one * numerator / found[1]}
+        return True
 
     def _pivots_decide(self, cycles: dict[int, Row]) -> bool:
         weights = np.fromiter(

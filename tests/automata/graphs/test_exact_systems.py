@@ -24,7 +24,7 @@ from automata import (
     total_weight,
 )
 from automata.algebra.equivalence.chains import are_bisimilar
-from automata.graphs import contraction, work
+from automata.graphs import contraction, lifting, work
 
 p, q = sympy.symbols("p q")
 PQ = symbolic(p, q)
@@ -190,3 +190,25 @@ def test_a_signed_component_whose_moduli_diverge(scale):
     arcs = [((s, i), "a", ((s + 1) % 9, j), scale * turn[i][j]) for s, i, j in pairs]
     model = MA.from_arcs(RATIONAL, {(0, 0): 1}, {(0, 0): 1}, arcs)
     assert convergence(model).converges == (scale < 1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_component_that_fills_in_is_lifted(seed, monkeypatch):
+    draw, size, solved = random.Random(seed), 110, []
+    real = lifting.lifted_solution
+    monkeypatch.setattr(
+        lifting, "lifted_solution", lambda *a: solved.append(real(*a)) or solved[-1]
+    )
+    stop = [F(1, 7), F(1, 10**4)][seed % 2]
+    shares = [(1 - stop) * n / 10 for n in (1, 2, 3, 4)]
+    arcs = [
+        (s, "a", draw.randrange(size) if n else (s + 1) % size, w)
+        for s in range(size)
+        for n, w in enumerate(shares)
+    ]
+    final = [F(draw.randint(-(9 ** (9 * seed)), 9), draw.randint(1, 9)) for _ in range(size)]
+    model = MA.from_arcs(RATIONAL, {0: 1}, final, arcs)
+    backward = closure(model)[1]
+    assert total_weight(model) == backward[0]
+    assert prefix_series(model).final.tolist() == backward.tolist()
+    assert [found is not None for found in solved] == [True, True]
