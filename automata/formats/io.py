@@ -35,7 +35,7 @@ from automata.models.language_model import LanguageModel
 from automata.models.ma import K2, MA, AnyModel, K
 from automata.models.stochastic import HMM, PFA, StoppingHMM
 from automata.models.transducer import Transducer
-from automata.semirings.base import AnySemiring, Semiring
+from automata.semirings.base import AnySemiring, P, Semiring
 from automata.semirings.floats import NonNegative
 
 _GZIP_LEVEL = 6  # as the gzip command has it
@@ -130,6 +130,8 @@ def load(  # type: ignore[overload-overlap]
     path: FilePath, format: Literal["arpa"], *, alphabet: Iterable[Label] | None = None
 ) -> LanguageModel[NonNegative]: ...
 @overload
+def load(path: FilePath, format: Literal["pomdp"], *, semiring: P) -> Transducer[P]: ...
+@overload
 def load(
     path: FilePath, format: str | None = None, *, semiring: K, **options: Unpack[_LoadOptions]
 ) -> MA[K]: ...
@@ -156,7 +158,8 @@ def load(
 
     Args:
         path: The file, which may be gzipped.
-        format: `json`, `pautomac`, `openfst`, `splearn`, `arpa` or `drn`. All but `openfst` are
+        format: `json`, `pautomac`, `openfst`, `splearn`, `arpa`, `drn` or `pomdp`. All but
+            `openfst` are
             recognised; that is known by a path that ends in `.att` or `.fst.txt`.
         alphabet: For the formats that only number their symbols, the labels in that order. It may
             be longer than the file needs; for PAutomaC, pass that of the sample. For

@@ -32,6 +32,7 @@ FORMATS = {
     "drn": ModelFormat("drn", (".drn",), ("goal",)),
     "splearn": ModelFormat("splearn", (".splearn",), ("alphabet",)),
     "arpa": ModelFormat("arpa", (".arpa", ".lm"), ("alphabet",)),
+    "pomdp": ModelFormat("pomdp", (".pomdp",), ("semiring",)),
 }
 # Saving under one of these would give a file a misleading name.
 _FOREIGN = {
@@ -40,7 +41,7 @@ _FOREIGN = {
     "a compiled transducer": "fst fsa wfst far hfst hfstol foma",
     "a process model": "pnml apnml bpmn ptml dfg slpn sdfa xes mxml",
     "another tool's model": (
-        "pomdp pomdpx prism pm tra jani hoa aut jff scxml hmm onnx pmml pb gguf graphml gml gexf"
+        "pomdpx prism pm tra jani hoa aut jff scxml hmm onnx pmml pb gguf graphml gml gexf"
     ),
     "a file of Python objects or arrays": (
         "pkl pickle joblib dill npy npz pt pth safetensors keras h5 hdf5 nc mat rds rda rdata"
