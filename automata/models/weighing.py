@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+_MANY_WORDS = 16
+_BATCH_CELLS = 1 << 16
+
 
 class Weigher:
     """Weighs words under one automaton."""
@@ -123,6 +126,8 @@ class Weigher:
 
     def _in_semiring(self, words: list[list[int]]) -> Weights:
         semiring = self.operators.semiring
+        if semiring.dtype is not object and len(words) >= _MANY_WORDS:
+            return self._by_depth(words)
         weights = semiring.zeros((max(1, len(self._exact)), len(words)))
         for own, (steps, _) in zip(weights, self._exact, strict=False):
             for places, row in _walk(steps.start, *steps.plan(words)):
@@ -131,6 +136,23 @@ class Weigher:
             for places, vector in _walk(self.initial, words, _by_symbols(self._step)):
                 weights[0, places] = semiring.full(1, semiring.dot(vector, self.final))
         return np.asarray(weights[0]) if len(weights) == 1 else semiring.sum(weights, axis=0)
+
+    def _by_depth(self, words: list[list[int]]) -> Weights:
+        """Machine words cost less than calls do, so many words take each step together."""
+        semiring, weights = self.operators.semiring, self.operators.semiring.zeros(len(words))
+        order = sorted(range(len(words)), key=lambda place: -len(words[place]))
+        batch = max(1, _BATCH_CELLS // len(self.initial))
+        for places in (order[first : first + batch] for first in range(0, len(order), batch)):
+            rows, live = np.tile(self.initial, (len(places), 1)), [words[own] for own in places]
+            for depth in range(len(live[0])):
+                while len(live[-1]) <= depth:
+                    live.pop()
+                symbols = np.array([word[depth] for word in live])
+                for symbol in set(symbols.tolist()):
+                    own = np.flatnonzero(symbols == symbol)
+                    rows[own] = self.step(rows[own], symbol)
+            weights[places] = semiring.matmul(rows, self.final[:, None])[:, 0]
+        return weights
 
 
 def listed(words: Words) -> list[list[int]]:

@@ -434,6 +434,13 @@ class Field(Semifield[T]):
             raise InvalidSetting("the matrix is singular")
         return self.lower(rows[:, size:])
 
+    def cheap_image(self) -> "tuple[AnyField, Callable[[Weights], Weights]]":
+        """A field of machine words, if there is one, and a homomorphism to it.
+
+        That raises `ZeroDivisionError` where it is not defined.
+        """
+        return self, lambda weights: weights
+
     def from_numbers(self, numbers: Weights) -> Weights:
         """Floats or complex numbers as weights of a field that rounds."""
         kind: Callable[..., object] = type(self.coerce(self.one))

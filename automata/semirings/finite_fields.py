@@ -5,19 +5,22 @@ from collections.abc import Callable
 from typing import SupportsIndex
 
 import numpy as np
-from flint import fmpz, fmpz_mat
+from flint import fmpz, fmpz_mat, nmod_mat
 
-from automata.arrays import Flags, Weights
+from automata.arrays import Flags, Indices, Weights
 from automata.errors import Divergent, InvalidSetting, SemiringError
 from automata.limits import check_limit
-from automata.semirings.base import AnySemiring, Field, entrywise
+from automata.semirings.base import AnyField, AnySemiring, Field, entrywise
 from automata.semirings.derived import Convert, Derived
 from automata.semirings.exact import RATIONAL
 from automata.semirings.flint_fields import entries_of
+from automata.semirings.modular import PRIME_BOUND, Modular
 from automata.semirings.static import SupportsRatio
 from automata.settings import check_integer
 
 MAX_PRIME_BITS = 2000
+
+_WORD_BITS = 62
 
 
 class FiniteField(Field[int], Derived[int]):
@@ -79,6 +82,18 @@ class FiniteField(Field[int], Derived[int]):
     def multiplier(self, matrix: Weights) -> Callable[[Weights], Weights]:
         held = _integers(matrix)
         return lambda rows: entrywise(int, entries_of(_integers(rows) * held)) % self.order
+
+    def cheap_image(self) -> tuple[AnyField, Callable[[Weights], Weights]]:
+        if self.order >= PRIME_BOUND:
+            return super().cheap_image()
+        return Modular(self.order), lambda weights: weights.astype(np.int64)
+
+    def row_reduce(self, matrix: Weights) -> tuple[Weights, Indices]:
+        if self.order.bit_length() > _WORD_BITS or not matrix.size:
+            return super().row_reduce(matrix)
+        reduced, rank = nmod_mat(_integers(matrix), self.order).rref()
+        rows = entrywise(int, entries_of(reduced)[:rank])
+        return rows, self.nonzero(rows).argmax(axis=1)
 
     def embedded(self, weights: Weights, source: AnySemiring, convert: Convert) -> Weights:
         if not source.exact:

@@ -18,7 +18,7 @@ from automata.arrays import Flags, Floats, Indices, Weights, addresses_of
 from automata.errors import Divergent, InvalidSetting, SemiringError
 from automata.semirings.base import AnyField, Field, Ordered, entrywise, once_each
 from automata.semirings.fraction_free import FractionFree
-from automata.semirings.modular import Modular
+from automata.semirings.modular import Modular, prime_fields
 
 T = TypeVar("T")
 
@@ -74,6 +74,10 @@ class FlintField(FractionFree[T], Field[T]):
         used = addresses_of(weights) != id(self.zero)  # most zeros are that very object
         used[used] = weights[used].astype(np.bool_)
         return np.asarray(used)
+
+    def cheap_image(self) -> tuple[AnyField, Callable[[Weights], Weights]]:
+        modular = next(prime_fields())
+        return modular, lambda weights: self.residues(weights, modular)
 
     def residues(self, weights: Weights, modular: Modular) -> Indices:
         """The image of `weights` modulo a prime. Raises `ZeroDivisionError` if there is none."""

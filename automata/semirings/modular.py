@@ -14,7 +14,7 @@ from flint import fmpz
 from automata.arrays import Flags, Indices, Weights
 from automata.semirings.base import AnyField, Field
 
-_PRIME_BOUND = 1 << 20
+PRIME_BOUND = 1 << 20
 _EXACT_TERMS = 1 << 13  # so many products of residues have an exact sum in a float
 
 
@@ -89,4 +89,4 @@ class Modular(Field[int]):
 
 def prime_fields() -> Iterator[Modular]:
     """The fields to try, in a fixed order."""
-    return (Modular(n) for n in range(_PRIME_BOUND - 1, 2, -2) if fmpz(n).is_prime())
+    return (Modular(n) for n in range(PRIME_BOUND - 1, 2, -2) if fmpz(n).is_prime())

@@ -1,11 +1,13 @@
-"""The Hankel block of a known model: the moments that an infinite sample would give.
+"""The Hankel block of a known model or function: the moments that an infinite sample would give.
 
 Costs one row for each prefix followed by each symbol, and one product with the suffixes' columns.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import cache
 from itertools import count, islice, product
-from typing import Any
+from typing import Any, SupportsFloat, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,10 +15,12 @@ from scipy.sparse import csr_array
 from automata.algebra.queries.hankel import hankel_block
 from automata.algebra.signs import without_naturals
 from automata.alphabet import Alphabet, Label, Word
-from automata.errors import InvalidSetting, SemiringError
+from automata.arrays import Weights
+from automata.errors import Argument, InvalidSetting, SemiringError
 from automata.limits import check_cells, check_limit
 from automata.models.ma import MA, AnyModel, parts_of
-from automata.semirings.base import Field
+from automata.semirings.base import AnySemiring, Field
+from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import REAL
 from learning.moments.basis import Basis, as_basis
 from learning.moments.counting import Shifts
@@ -25,25 +29,38 @@ from learning.moments.hankel import ExactMoments, Hankel
 _MOST_WORDS = 20_000
 
 
-def model_hankel(model: AnyModel, basis: Basis | int) -> Hankel:
-    """The block of `model`'s own series, which a learner takes in place of a sample.
+def model_hankel(
+    model: AnyModel | Callable[[tuple[Any, ...]], SupportsFloat],
+    basis: Basis | int,
+    *,
+    alphabet: Iterable[Label] | None = None,
+) -> Hankel:
+    """The block of a model's own series, which a learner takes in place of a sample.
 
     Args:
-        model: Any automaton over the reals, the rationals or the naturals. With exact weights,
+        model: Any automaton over the reals, the rationals or the naturals; or any function from a
+            tuple of labels to a number, which is called once for each word. With exact weights,
             `Spectral` recovers an equivalent automaton exactly if the basis gives the block the
             rank of the series. All words shorter than the number of states are always enough.
         basis: The rows and columns. A size takes the shortest words.
+        alphabet: The labels, for a function.
     """
-    parts, own = without_naturals(parts_of(model)), as_basis(basis)
-    field, alphabet = parts.semiring, parts.alphabet
-    prefixes, suffixes = (_words(given, own, alphabet) for given in (own.prefixes, own.suffixes))
-    height, width, n_symbols = len(prefixes), len(suffixes), len(alphabet)
+    is_function = callable(model) and not isinstance(model, MA)
+    if is_function == (alphabet is None):
+        fault = "a function needs " if is_function else "only a function takes "
+        raise InvalidSetting(fault, Argument("alphabet"))
+    parts = None if is_function else without_naturals(parts_of(cast(AnyModel, model)))
+    labels, own = parts.alphabet if parts else Alphabet(alphabet or ()), as_basis(basis)
+    prefixes, suffixes = (_words(given, own, labels) for given in (own.prefixes, own.suffixes))
+    height, width, n_symbols = len(prefixes), len(suffixes), len(labels)
     check_cells((n_symbols + 1, height, width), "the Hankel blocks", copies=4)
-    longer = [(*prefix, label) for label in alphabet for prefix in prefixes]
-    source = MA[Any].from_operators(*parts)
-    whole = hankel_block(
-        source if field.exact else source.over(REAL), [(), *prefixes, *longer], [(), *suffixes]
-    )
+    longer = [(*prefix, label) for label in labels for prefix in prefixes]
+    sides = [(), *prefixes, *longer], [(), *suffixes]
+    if parts:
+        field, source = parts.semiring, MA[Any].from_operators(*parts)
+        whole = hankel_block(source if field.exact else source.over(REAL), *sides)
+    else:
+        field, whole = _function_block(cache(model), *sides)
     exact = None
     if isinstance(field, Field) and field.exact:
         shifted = whole[height + 1 :, 1:].reshape(n_symbols, height, width)
@@ -58,7 +75,7 @@ def model_hankel(model: AnyModel, basis: Basis | int) -> Hankel:
         raise SemiringError("the weights in this block are too large for floats")
     symbols, rows = np.divmod(np.arange(len(longer)), height)
     return Hankel(
-        alphabet,
+        labels,
         "string",
         block=csr_array(floats[1 : height + 1, 1:]),
         shifts=Shifts(symbols, rows, csr_array(floats[height + 1 :, 1:])),
@@ -70,6 +87,28 @@ def model_hankel(model: AnyModel, basis: Basis | int) -> Hankel:
         sides=(prefixes, suffixes),
         exact=exact,
     )
+
+
+def _function_block(
+    function: Callable[[tuple[Label, ...]], object],
+    rows: list[tuple[Label, ...]],
+    columns: list[tuple[Label, ...]],
+) -> tuple[AnySemiring, Weights]:
+    """The values at each row followed by each column: exact if all are whole or fractions."""
+    words = [row + column for row, column in product(rows, columns)]
+    values = list(map(function, words))
+    field: AnySemiring = (
+        RATIONAL if all(isinstance(own, int | np.integer | Fraction) for own in values) else REAL
+    )
+    weights = field.zeros(len(words))
+    for place, value in enumerate(values):
+        try:
+            weights[place] = field.coerce(value if field.exact else float(cast(float, value)))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise SemiringError(
+                f"the function gave {value!r} for {words[place]}, which is not a finite number"
+            ) from error
+    return field, weights.reshape(len(rows), len(columns))
 
 
 def _words(
