@@ -23,6 +23,8 @@ nav:
       - Gaps: gaps.md
       - EM: em.md
       - Moment learners: moments.md
+      - Controlled systems: controlled.md
+      - Learning from queries: queries.md
       - Deterministic models: deterministic.md
       - Event logs: event-logs.md
       - Streams and clusters: streams.md

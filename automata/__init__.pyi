@@ -75,6 +75,7 @@ from .models.filtering import Filter as Filter
 from .models.fma import FMA as FMA
 from .models.language_model import LanguageModel as LanguageModel
 from .models.ma import MA as MA
+from .models.psr import PSR as PSR
 from .models.stochastic import HMM as HMM
 from .models.stochastic import PFA as PFA
 from .models.stochastic import Process as Process

@@ -1,3 +1,4 @@
+from .active.queries import learn_from_queries as learn_from_queries
 from .bayes.gibbs.sampler import Gibbs as Gibbs
 from .bayes.langevin.sampler import Langevin as Langevin
 from .contract import BrokenContract as BrokenContract
@@ -51,6 +52,7 @@ from .moments.nnspectral import NNSpectralFit as NNSpectralFit
 from .moments.process import SpectralProcess as SpectralProcess
 from .moments.projection import to_pfa_approximately as to_pfa_approximately
 from .moments.projection import to_process_approximately as to_process_approximately
+from .moments.psr import SpectralPSR as SpectralPSR
 from .moments.spectral import Spectral as Spectral
 from .moments.spectral import SpectralFit as SpectralFit
 from .moments.spectral import singular_values as singular_values

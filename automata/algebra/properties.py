@@ -7,10 +7,10 @@ import numpy as np
 from automata.arrays import Weights
 from automata.errors import InvalidModel, SemiringError
 from automata.models import operations
+from automata.models.controlled import Controlled
 from automata.models.distribution import Distribution
 from automata.models.ma import AnyModel, working_parts
 from automata.models.stochastic import PFA, TOLERANCE, Process
-from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring, Ordered
 
 
@@ -52,7 +52,7 @@ def never_stops(model: AnyModel | Distribution) -> bool:
 
 def weighs_outputs(model: AnyModel) -> bool:
     """Whether the model is a transducer of several inputs, in any basis, as a minimised one is."""
-    if isinstance(model, Transducer):
+    if isinstance(model, Controlled):
         return len(model.inputs) > 1
     by_input: dict[object, list[int]] = {}
     for symbol, label in enumerate(model.alphabet):

@@ -95,7 +95,8 @@ def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clippe
     path = options.model if path is None else path
     told = {"symbols": options.symbols, "acceptor": options.acceptor, "goal": options.goal}
     told["output_symbols"] = options.output_symbols
-    return load(path, options.model_format, semiring=semiring, **told)
+    format: str | None = options.model_format
+    return load(path, format, semiring=semiring, **told)
 
 
 def read_model(options: Namespace) -> AnyModel:
@@ -121,8 +122,12 @@ def automaton_of(saved: AnyModel | Clipped) -> AnyModel:
 
 
 def read_distribution(options: Namespace) -> Distribution:
+    """`distribution_of` the model that the options name."""
+    return distribution_of(read_saved(options), options)
+
+
+def distribution_of(model: AnyModel | Clipped, options: Namespace) -> Distribution:
     """The model if it is a distribution, and otherwise the one that it gives."""
-    model = read_saved(options)
     if isinstance(model, Distribution) and not options.process:
         return model
     from automata.algebra.constructions.distribution import distribution

@@ -17,6 +17,7 @@ LEARNERS = {
     "online-em": "learning.em.online.learner:OnlineEM",
     "spectral": "learning.moments.spectral:Spectral",
     "spectral-process": "learning.moments.process:SpectralProcess",
+    "spectral-psr": "learning.moments.psr:SpectralPSR",
     "nnspectral": "learning.moments.nnspectral:NNSpectral",
     "convex": "learning.moments.convex:Convex",
     "tensor": "learning.moments.tensor:Tensor",

@@ -9,9 +9,18 @@ import numpy as np
 from automata.alphabet import END, MISSING, UNKNOWN, Alphabet, Label
 from automata.arrays import Flags, Floats, Indices, Weights, offsets_of
 from automata.errors import InvalidSetting
+from automata.models.controlled import Controlled
 from automata.models.distribution import Distribution
 from learning.cli.console import counted, note, say
-from learning.cli.inputs import listed, read_distribution, read_model, read_words, typed_word
+from learning.cli.inputs import (
+    distribution_of,
+    listed,
+    read_distribution,
+    read_model,
+    read_saved,
+    read_words,
+    typed_word,
+)
 from learning.cli.output import as_json, cell, weight_column, write_array, write_table
 from learning.data.sample import Sample
 
@@ -25,7 +34,8 @@ def score(options: Namespace) -> None:
     if options.raw:
         _weigh(options)
         return
-    model = read_distribution(options)
+    saved = read_saved(options)
+    model = saved if isinstance(saved, Controlled) else distribution_of(saved, options)
     sample = read_words(options, model.alphabet)
     logs = model.log_prob(sample, unknown="zero") + 0.0
     steps = sample.encoded.seen_lengths + (sample.finished & model.stops)
@@ -34,7 +44,10 @@ def score(options: Namespace) -> None:
         "log_prob": logs,
         "mean_surprisal": 0.0 - logs / np.maximum(steps, 1),
     }
-    if options.events or sample.ids is not None:
+    if isinstance(model, Controlled):
+        if options.events or options.process:
+            raise InvalidSetting("--events and --process do not apply to a transducer or a PSR")
+    elif options.events or sample.ids is not None:
         columns |= _most_surprising(model, sample)
     write_table(columns, json=options.json, header=options.header)
     possible = logs > -math.inf

@@ -36,7 +36,8 @@ def check_learner(learner: Learner[object], *, skip: Collection[str] = ()) -> No
     what the learner chooses for itself, so settings whose default is None are put back to that.
 
     Args:
-        learner: An instance that can learn words over three labels.
+        learner: An instance that can learn words over three labels. If its `reads_pairs` is True,
+            it gets each label as the output of one constant input.
         skip: Clauses that do not apply, such as "positive" for a learner with smoothing off.
     """
     if isinstance(learner, type) or not isinstance(learner, Learner):

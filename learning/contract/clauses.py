@@ -15,7 +15,7 @@ from automata.arrays import Floats
 from automata.errors import AutomataError
 from automata.models.distribution import Distribution
 from learning.contract.samples import hard_cases
-from learning.contract.subject import LABELS, Subject, scorer_of
+from learning.contract.subject import LABELS, Subject, fitted, scorer_of
 from learning.data.metrics import log_loss
 from learning.data.sample import Sample
 from learning.estimation.unigram import outcome_counts
@@ -45,7 +45,7 @@ def _frozen(subject: Subject) -> None:
         with suppress(AttributeError):
             setattr(learner, name, getattr(learner, name))
             raise BrokenContract(f"{name} can be set; use a frozen dataclass")
-    learner.fit(list(subject.words))
+    fitted(learner, list(subject.words))
     after = getattr(learner, "__dict__", {})
     same = after.keys() == before[1].keys() and all(after[key] is before[1][key] for key in after)
     _require(same and repr(learner) == before[0], "fitting changed the learner")
@@ -98,7 +98,7 @@ def _unigram(subject: Subject) -> None:
         losses = []
         for sample in samples:
             try:
-                model = scorer_of(subject.untuned.fit(sample))
+                model = scorer_of(fitted(subject.untuned, sample))
             except AutomataError:  # a refusal misleads nobody
                 continue
             losses.append((log_loss(model, fresh), _add_one_loss(sample, fresh, model.stops)))
@@ -212,7 +212,7 @@ def _refusals(subject: Subject) -> None:
     }
     for what, words in inputs.items():
         with suppress(AutomataError):
-            subject.learner.fit(words)
+            fitted(subject.learner, words)
             raise BrokenContract(f"it accepted {what}")
 
 
@@ -220,7 +220,7 @@ def _pickle(subject: Subject) -> None:
     learner, fit = pickle.loads(pickle.dumps((subject.learner, subject.fit)))
     _require(subject.agrees(scorer_of(fit)), "the fit scores differently after pickling")
     _require(
-        subject.agrees(scorer_of(learner.fit(subject.words))),
+        subject.agrees(scorer_of(fitted(learner, subject.words))),
         "the learner fits differently after pickling",
     )
 

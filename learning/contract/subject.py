@@ -5,16 +5,19 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from automata.algebra.constructions.distribution import distribution
-from automata.alphabet import END, Label, Word
+from automata.algebra.constructions.distribution import clip, distribution
+from automata.alphabet import END, Alphabet, Label, Word
+from automata.engine.backends.base import LEAST_FLOOR
 from automata.errors import AutomataError
+from automata.models.controlled import Controlled
 from automata.models.distribution import Distribution
+from automata.models.ma import MA
 from learning.data.metrics import Scorer
-from learning.data.sample import Sample
+from learning.data.sample import Sample, as_sample
 from learning.fit import Fit, Learner
 
 LABELS = "abc"
@@ -37,7 +40,7 @@ class Subject:
 
     @cached_property
     def fit(self) -> Fit[object]:
-        return self.learner.fit(list(self.words))
+        return fitted(self.learner, list(self.words))
 
     @cached_property
     def model(self) -> Distribution:
@@ -66,18 +69,30 @@ class Subject:
         fits = []
         for what, sample in samples.items():
             try:
-                fit = self.learner.fit(sample)
+                fit = fitted(self.learner, sample)
             except AutomataError:
                 continue
             fits.append((what, sample, scorer_of(fit)))
         return fits
 
     def learnt(self, words: Iterable[Word]) -> Distribution:
-        return scorer_of(self.learner.fit(words))
+        return scorer_of(fitted(self.learner, words))
 
     def agrees(self, other: Distribution, tolerance: float = 0) -> bool:
         own, others = self.model.log_prob(SHORT_WORDS), other.log_prob(SHORT_WORDS)
         return np.allclose(own, others, rtol=tolerance, atol=tolerance)
+
+
+def fitted(learner: Learner[object], words: Iterable[Word]) -> Fit[object]:
+    """The fit to `words`. A learner that `reads_pairs` gets them as the outputs of one input."""
+    if not getattr(learner, "reads_pairs", False):
+        return learner.fit(words)
+    sample = as_sample(words)
+    pairs = Alphabet((0, label) for label in sample.alphabet)
+    fit = learner.fit(Sample.from_encoded(pairs, sample.encoded, sample.weights))
+    model = cast(Controlled[Any], fit.model)
+    outputs = MA[Any].from_operators(model.outputs, *model.parts[1:])
+    return replace(fit, model=clip(outputs, stopping=False, floor=LEAST_FLOOR))
 
 
 def scorer_of(fit: Fit[object]) -> Distribution:

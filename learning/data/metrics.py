@@ -5,7 +5,7 @@ Gaps are summed out, and do not count as symbols.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from automata.alphabet import MISSING, UNKNOWN, Label, Word
 from automata.arrays import Floats, log_sum
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidSample
+from automata.models.controlled import Controlled
 from automata.models.distribution import Distribution
 from automata.models.ma import AnyModel
 from learning.data.sample import Sample, as_sample, checked_weights
@@ -26,8 +27,11 @@ _CHUNK_PREFIXES = 1024
 
 
 def log_loss(model: Scorer, words: Iterable[Word], *, unknown: OnUnknown = "raise") -> float:
-    """The mean of -log P for each symbol, in nats. The end of a word counts, if the model stops."""
-    scorer, sample = distribution(model), as_sample(words)
+    """The mean of -log P for each symbol, in nats. The end of a word counts, if the model stops.
+
+    A transducer or a PSR is scored on its outputs, given its inputs.
+    """
+    scorer, sample = scoring(model), as_sample(words)
     logs = scorer.log_prob(sample, unknown=unknown)
     return 0.0 - weighted_total(logs, sample.weights) / _events(scorer, sample)  # never -0.0
 
@@ -120,13 +124,18 @@ def ndcg(
     return total / len(targets)
 
 
+def scoring(model: Scorer) -> "Distribution | Controlled[Any]":
+    """Whatever gives `model`'s `log_prob`."""
+    return model if isinstance(model, Controlled) else distribution(model)
+
+
 def weighted_total(values: Floats, weights: Floats) -> float:
     """The weighted sum, in which a word of weight zero is left out even if it is impossible."""
     counted = weights > 0
     return float((values[counted] * weights[counted]).sum())
 
 
-def _events(scorer: Distribution, sample: Sample) -> float:
+def _events(scorer: "Distribution | Controlled[Any]", sample: Sample) -> float:
     sizes = sample.encoded.seen_lengths + (sample.finished & scorer.stops)
     events = weighted_total(sizes.astype(np.float64), sample.weights)
     if events == 0:

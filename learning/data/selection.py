@@ -10,12 +10,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from automata.algebra.constructions.distribution import distribution
 from automata.alphabet import Word
 from automata.arrays import Floats
 from automata.errors import Divergent, InvalidSample
 from automata.settings import check_choice, check_integer
-from learning.data.metrics import Scorer, weighted_total, word_error_rate
+from learning.data.metrics import Scorer, scoring, weighted_total, word_error_rate
 from learning.data.sample import Sample, as_sample
 from learning.fit import Trial
 from learning.progress import report
@@ -142,7 +141,7 @@ class Selection:
     def _scored(self, model: Scorer, own: Split) -> tuple[float, float]:
         """The loss for each held-out outcome, and their total weight."""
         try:
-            scorer = distribution(model)
+            scorer = scoring(model)
         except Divergent:
             return math.inf, 1.0
         held, size = own.held_out, _held_out_weight(own, ends=scorer.stops)

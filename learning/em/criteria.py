@@ -9,8 +9,9 @@ import numpy as np
 
 from automata.alphabet import Word
 from automata.errors import InvalidModel, InvalidSample
+from automata.models.controlled import is_masked
 from automata.models.inference import Stochastic
-from automata.models.transducer import Transducer, is_masked
+from automata.models.transducer import Transducer
 from automata.storage.base import Storage
 from learning.data.metrics import weighted_total
 from learning.data.sample import as_sample

@@ -12,6 +12,7 @@ import numpy as np
 from automata.algebra.properties import never_stops, weighs_outputs
 from automata.algebra.signs import is_signed
 from automata.arrays import Floats
+from automata.engine.backends.base import LEAST_FLOOR
 from automata.errors import Argument, Divergent, InvalidModel, InvalidSetting, SemiringError
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
@@ -25,7 +26,6 @@ from automata.storage.dense import Dense
 
 DEFAULT_FLOOR = 1e-6
 
-_LEAST_FLOOR = 1e-300  # alters no share that floats can hold, yet keeps every score finite
 _WALKS = _STEPS = 16  # in the search for negative shares
 _MORE_WALKS = 2048
 
@@ -82,7 +82,7 @@ def distribution(
             return named_like(model, process)
     if floor is not None:
         return clip(model, stopping=stops, floor=floor)
-    bare = clip(model, stopping=stops, floor=_LEAST_FLOOR)
+    bare = clip(model, stopping=stops, floor=LEAST_FLOOR)
     if _has_no_total(bare) or _shows_negative_shares(bare):
         return Clipped(bare.model, bare.table, DEFAULT_FLOOR, stops=stops)
     return bare
@@ -111,7 +111,7 @@ def clip(model: Summing, *, stopping: bool = True, floor: float = DEFAULT_FLOOR)
 
 def is_unclipped(model: Clipped) -> bool:
     """Whether the model has no floor, and a longer search finds no negative share to clip."""
-    return model.floor <= _LEAST_FLOOR and not _shows_negative_shares(model, _MORE_WALKS)
+    return model.floor <= LEAST_FLOOR and not _shows_negative_shares(model, _MORE_WALKS)
 
 
 def with_positive_total(model: Clipped) -> Parts:

@@ -4,22 +4,42 @@ Defined over fields. The span search runs forwards, then backwards: O(k n^3) ope
 labels and n states. The number of states left is the rank of the Hankel matrix.
 """
 
+from typing import overload
+
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.signs import field_of, in_working_field
-from automata.models.ma import MA, Summing, model_of, working_parts
+from automata.models.controlled import Controlled
+from automata.models.ma import MA, AnyModel, Summing, model_of, working_parts
 from automata.models.parts import Parts
+from automata.models.psr import PSR
+from automata.models.transducer import Transducer
 from automata.semirings.base import F
-from automata.semirings.floats import REAL
+from automata.semirings.floats import REAL, Log, NonNegative, Real
 from automata.settings import check_number
 
 
-def minimise(model: MA[F], *, tolerance: float = TOLERANCE) -> MA[F]:
+@overload
+def minimise(model: Controlled[F], *, tolerance: float = ...) -> PSR[F]: ...
+@overload
+def minimise(
+    model: Transducer[NonNegative] | Transducer[Log], *, tolerance: float = ...
+) -> PSR[Real]: ...
+@overload
+def minimise(model: MA[F], *, tolerance: float = ...) -> MA[F]: ...
+def minimise(model: AnyModel, *, tolerance: float = TOLERANCE) -> AnyModel:
     """An equivalent `MA` with as few states as possible. Its weights may be negative.
 
     Exact over rationals; with symbols, minimal for generic values of them. In floats a state is
     dropped only within the error bound of `equivalent`, and is kept where that cannot be shown.
+    A transducer gives its `PSR`, which is over `REAL` if the transducer's floats are no field.
     """
-    return MA.from_operators(*minimal(working_parts(model), tolerance))
+    if not isinstance(model, Controlled):
+        return MA.from_operators(*minimal(working_parts(model), tolerance))
+    parts = working_parts(model if model.semiring.signed else model.over(REAL))
+    smallest = minimal(parts, tolerance)
+    if len(smallest.initial) == model.n_states:
+        return PSR.from_operators(*parts).with_states(model.names)
+    return PSR.from_operators(*smallest)
 
 
 def hankel_rank(model: Summing, *, tolerance: float = TOLERANCE) -> int:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 MAX_SAMPLED = 2**27
 """The most symbols that one call may draw."""
+LEAST_FLOOR = 1e-300
+"""Alters no share that floats can hold, yet keeps every score finite."""
 
 _CHUNK_CELLS = 1 << 22
 

@@ -12,7 +12,14 @@ import numpy as np
 
 from automata.alphabet import GAP
 from automata.arrays import Flags, Floats, Indices, log_of, offsets_of
-from automata.engine.backends.base import MAX_SAMPLED, Backend, Draws, FilterState, too_long_to_draw
+from automata.engine.backends.base import (
+    LEAST_FLOOR,
+    MAX_SAMPLED,
+    Backend,
+    Draws,
+    FilterState,
+    too_long_to_draw,
+)
 from automata.engine.corpus.words import Words
 from automata.engine.dense.passes import read_nodes
 from automata.engine.dense.tables import make_tables, padded_rows
@@ -35,7 +42,6 @@ from automata.storage.dense import Dense
 
 MAX_FILLINGS = 100_000
 
-_TINY = 1e-300
 _MOST_STEPS = 100_000  # of a word drawn with no length given: these steps run in Python
 
 
@@ -60,7 +66,7 @@ class ClippedBackend(Backend):
         """The clipped distribution that follows each forward vector."""
         with np.errstate(over="ignore", invalid="ignore"):
             rows = states @ self._padded_table
-        _clip(rows, self.n_symbols + self.stops, self.floor)
+        clip_rows(rows, self.n_symbols + self.stops, self.floor)
         return rows[:, : self.n_symbols + 1]
 
     def log_probs(self, words: Words, finished: Flags) -> Floats:
@@ -177,7 +183,7 @@ class _ClippedFilterState(FilterState):
 
     def advance(self, symbol: int) -> FilterState:
         backend, labels = self.backend, self._rows[:, :-1]
-        if symbol != GAP or backend.floor <= _TINY:
+        if symbol != GAP or backend.floor <= LEAST_FLOOR:
             steps = labels.sum(axis=1) if symbol == GAP else labels[:, symbol]
             states, shares = backend.moved(self.states, symbol), self.shares * steps
         elif labels.size > MAX_FILLINGS:
@@ -188,7 +194,8 @@ class _ClippedFilterState(FilterState):
         else:
             moved = [backend.moved(self.states, own) for own in range(backend.n_symbols)]
             states, shares = np.vstack(moved), (self.shares * labels.T).ravel()
-        total = float(shares.sum())
+        if not (total := float(shares.sum())):
+            return _ClippedFilterState(backend, states, self.shares, -math.inf)
         return _ClippedFilterState(backend, states, shares / total, self.log_prob + math.log(total))
 
     def next_symbol(self) -> Floats:
@@ -206,7 +213,7 @@ class _ClippedFilterState(FilterState):
 
 
 @lean_kernel
-def _clip(rows: Floats, n_outcomes: int, floor: float) -> None:
+def clip_rows(rows: Floats, n_outcomes: int, floor: float) -> None:
     """Turn each row of weights, padded with zeros, into a distribution."""
     zero, width = filled(1, 0.0), rows.shape[1]
     for row in range(len(rows)):
@@ -216,7 +223,7 @@ def _clip(rows: Floats, n_outcomes: int, floor: float) -> None:
             sums, sizes = add(sums, weights), add(sizes, absolute(weights))
         net, gross = total(sums), total(sizes)
         # Dividing by a negative total is right: only ratios of weights mean anything.
-        unit = math.copysign(max(abs(net), max(floor, EPSILON) * gross, _TINY), net)
+        unit = math.copysign(max(abs(net), max(floor, EPSILON) * gross, LEAST_FLOOR), net)
         # Negative shares show how large the model's error is here; no share is believed below it.
         lowest = max(floor, (gross - abs(net)) / abs(unit) / n_outcomes)
         sums = zero

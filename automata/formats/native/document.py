@@ -29,6 +29,7 @@ from automata.models.clipped import Clipped
 from automata.models.fma import FMA
 from automata.models.language_model import LanguageModel
 from automata.models.ma import MA, AnyModel
+from automata.models.psr import PSR
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring
@@ -53,7 +54,7 @@ _SEMIRINGS_OF_VERSION_1 = {
 }
 
 _CLASSES: dict[str, type[AnyModel]] = {
-    kind.__name__: kind for kind in (*_CLASSES_OF_VERSION_1, LanguageModel)
+    kind.__name__: kind for kind in (*_CLASSES_OF_VERSION_1, LanguageModel, PSR)
 }
 
 

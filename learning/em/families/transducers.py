@@ -16,8 +16,8 @@ import numpy as np
 from automata.alphabet import MISSING, Alphabet, Label
 from automata.arrays import Flags, Floats, Indices
 from automata.limits import MAX_LABELS, check_limit
+from automata.models.controlled import input_of, is_masked, sides
 from automata.models.ma import MA
-from automata.models.transducer import input_of, is_masked, sides
 from learning.data.sample import Sample
 from learning.em.families.automata import STRENGTH, S
 from learning.em.families.starts import AutomataWithOptions

@@ -39,7 +39,17 @@ def test_the_process_learner_learns_words_that_are_cut_from_a_process(run):
     assert rows[0]["log_prob"] > -2 > -10 > rows[1]["log_prob"]
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+def test_the_psr_learner_takes_two_columns_as_a_pair(run):
+    steps = [("press", "on"), ("wait", "on"), ("press", "off"), ("wait", "off")] * 5
+    table = "run,do,see\n" + "".join(f"{n},{a},{o}\n" for n in range(40) for a, o in steps)
+    columns = "--format csv --case run --symbol do,see"
+    run(f"learn - -o model.json --learner spectral-psr {columns}", table)
+    fresh = "run,do,see\n1,press,on\n1,wait,on\n2,press,on\n2,wait,off\n"
+    rows = run(f"score model.json - --json {columns}", fresh).json
+    assert rows[0]["log_prob"] > -0.5 > -2 > rows[1]["log_prob"]
+
+
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "spectral-psr"])
 def test_every_learner_saves_a_model_that_scores(run, learner):
     size = "" if learner in ("merging", "ngram") else "--states 3"
     report = run(f"learn words.txt -o model.json --learner {learner} {size} --seed 0 --json").json
