@@ -11,6 +11,7 @@ nav:
       - Questions to a model: questions.md
       - Exact and symbolic checks: algebra.md
       - Expressions: expressions.md
+      - Constructions: constructions.md
       - A spelling corrector: spelling.md
       - Equivalence and minimisation: equivalence.md
       - Checking a protocol: markov.md

@@ -52,8 +52,10 @@ class Alphabet(tuple[Label, ...]):
         if isinstance(labels, range):
             check_limit((labels.stop - labels.start) // labels.step, MAX_LABELS, "labels")
         try:
-            self = super().__new__(cls, map(plain_label, labels))
-            self.symbols = {label: symbol for symbol, label in enumerate(self)}
+            self = super().__new__(cls, labels)
+            if not (usual := set(map(type, self)) <= {str, int, tuple}):
+                self = super().__new__(cls, map(plain_label, self))
+            self.symbols = dict(zip(self, range(len(self)), strict=True))
         except TypeError as error:
             raise InvalidSetting(
                 f"an alphabet is a collection of hashable labels: {error}"
@@ -68,19 +70,11 @@ class Alphabet(tuple[Label, ...]):
             raise InvalidSetting(
                 "MISSING marks a symbol that was not seen, so it cannot be a label"
             )
-        if any(isinstance(label, float) and np.isnan(label) for label in self):
+        if not usual and any(isinstance(label, float) and np.isnan(label) for label in self):
             raise InvalidSetting("NaN cannot be a label: drop or name the missing values")
         if isinstance(labels, set | frozenset):
             # A set's order changes from run to run, and a seeded fit must not.
             return cls.sorted(self)
-        return self
-
-    @classmethod
-    def of_distinct(cls, labels: Iterable[Label]) -> Self:
-        """Without the checks, for labels that the library made from those of other alphabets."""
-        self = super().__new__(cls, labels)
-        check_limit(len(self), MAX_LABELS, "labels")
-        self.symbols = dict(zip(self, range(len(self)), strict=True))
         return self
 
     @classmethod

@@ -6,7 +6,6 @@ arcs; "again" is a later call. Memory is the rise of the resident peak in a firs
 """
 
 import ctypes
-import gc
 import re
 import struct
 import sys
@@ -190,7 +189,7 @@ def measured(
     """The least CPU time of a few calls, the megabytes of the first, and a result."""
     times: list[float] = []
     megabytes, result = 0.0, None
-    while len(times) < 7 and sum(times) < 0.25:
+    while len(times) < 7 and sum(times) < 0.15:
         arguments, result = inputs(), None
         before = _reset_peak() if not times else 0
         start = time.process_time()
@@ -201,7 +200,6 @@ def measured(
 
 
 def _reset_peak() -> float:
-    gc.collect()
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")

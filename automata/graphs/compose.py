@@ -18,11 +18,13 @@ from automata.graphs.arithmetic import Scalars, Weight, arithmetic_of
 from automata.graphs.growing import (
     EXPANDED,
     FINISHED,
+    HASHED,
     PAUSE,
     PAUSED,
     STATES,
     STEPS,
     TARGET_BITS,
+    WANTED_HASHED,
     WANTED_STATES,
     Growing,
     Row,
@@ -140,16 +142,17 @@ def product(
     )
     check_limit(n_starts := len(ours) * len(theirs), MAX_STATES, "states in the product")
     starts = semiring.times(left.initial[ours, None], right.initial[theirs]).ravel()
-    pairs = (2 * (ours[:, None] * width + theirs)).ravel()
+    pairs = (2 * (ours[:, None] * width + theirs)).flatten()
     built = empty_automaton(semiring.dtype, np.int32 if n_symbols < 2**31 else np.int64)
     counts, status = built.counts, PAUSED
     counts[WANTED_STATES] += n_starts
+    counts[WANTED_HASHED] += 0 if all_pairs else n_starts
     row, targets = row_for(built), np.empty(0, np.int64)
     while status == PAUSED:
         built = with_room(built)
-        row, pairs = row_for(built, row), grown(pairs, len(built.final))
-        targets = grown(targets, len(row.keys))
-        steps = n_starts + 2 * int(counts[STEPS]) + len(row.keys) // 8
+        row, pairs = row_for(built, row), grown(pairs, len(built.final), spare=False)
+        targets = grown(targets, len(row.keys), spare=False)
+        steps = n_starts + 2 * int(counts[STEPS])
         status = _explore(steps, ring, left, right, built, pairs, row, targets, n_starts, all_pairs)
         check_limit(int(counts[STATES]), MAX_STATES, "states in the product")
     del pairs, row, targets
@@ -188,7 +191,7 @@ def _explore(
         theirs = (pairs[state] >> 1) - ours * width
         counts[STEPS] += 1
         count = _moves(ring, left, right, ours, theirs, pairs[state] & 1, row, targets, counts)
-        if not has_room(built, 0 if all_pairs else count, count) or count > len(row.keys):
+        if not has_room(built, 0 if all_pairs else count, count) or not row.holds(count):
             return PAUSED
         for at in range(count):
             pair = targets[at]
@@ -211,6 +214,7 @@ def _state_for(built: Growing, pairs: Indices, pair: int, distinct: bool) -> int
         slot = next_slot(table, slot)
     new: int = built.counts[STATES]
     table[slot], pairs[new], built.counts[STATES] = entry_for(hashed, new), pair, new + 1
+    built.counts[HASHED] = new + 1
     return new
 
 
@@ -312,6 +316,6 @@ def _put(
 ) -> int:
     if ring.is_zero(weight):
         return count
-    if count < len(row.keys):
+    if row.holds(count + 1):
         row.keys[count], row.weights[count], targets[count] = symbol << TARGET_BITS, weight, pair
     return count + 1

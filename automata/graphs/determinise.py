@@ -20,6 +20,7 @@ from automata.graphs.growing import (
     ARCS,
     EXPANDED,
     FINISHED,
+    HASHED,
     OUT_OF_RANGE,
     PAUSE,
     PAUSED,
@@ -123,16 +124,18 @@ class SubsetConstruction:
         self._check_limits(max_states)
         self.built, sets = with_room(self.built, MAX_RECURRING_STEPS[self._kind]), self.sets
         n_states = len(self.built.final)
-        n_members = max(int(sets.tallies[_WANTED_MEMBERS]), 1024)
+        n_members = max(int(sets.tallies[_WANTED_MEMBERS]), 4096)
         check_cells((n_members,), "the sets of states", copies=4)
         self.sets = sets._replace(
-            offsets=grown(sets.offsets, n_states + 1),
+            offsets=grown(sets.offsets, n_states + 1, spare=False),
             members=grown(sets.members, n_members),
             residuals=grown(sets.residuals, n_members),
-            anchors=grown(sets.anchors, n_states),
+            anchors=grown(sets.anchors, n_states, spare=False),
         )
         if len(self.unions.heads):
-            self.unions = self.unions._replace(links=grown(self.unions.links, n_states))
+            self.unions = self.unions._replace(
+                links=grown(self.unions.links, n_states, spare=False)
+            )
         return self.automaton.size + 2 * int(self.built.counts[STEPS])
 
     def breadth_first(self, max_states: int | None = None) -> Iterator[int]:
@@ -238,7 +241,10 @@ def expand(
     if state != START:
         n_buckets, n_moves = _count_moves(old, sets, moves, state)
         wanted = sets.tallies[_WANTED_MEMBERS] = sets.offsets[counts[STATES]] + n_moves
-        if not (has_room(built, n_buckets, n_buckets) and wanted <= len(sets.members)):
+        if not (
+            has_room(built, n_buckets, n_buckets)
+            and wanted <= min(len(sets.members), len(sets.residuals))
+        ):
             for bucket in range(n_buckets):
                 moves.ends[moves.symbols[bucket]] = 0
             return PAUSED
@@ -384,6 +390,7 @@ def _named(
             slot = next_slot(table, slot)
     if size > 1:
         table[slot] = entry_for(hashed, new)
+        built.counts[HASHED] += 1
     else:
         sets.singletons[sets.members[top]] = new + 1
     sets.offsets[new + 1], built.counts[STATES] = top + size, new + 1

@@ -11,21 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from automata.arrays import Indices, Weights
-from automata.engine.portable import SMALL_JOB, portable, portable_inline
+from automata.engine.portable import SMALL_JOB, portable, portable_inline, portable_methods
 from automata.graphs.adjacency import cut, shrunk, sort_by_key
 from automata.graphs.arithmetic import Scalars, Weight
 from automata.limits import check_cells
 from automata.storage.base import Rows
 
 # What `counts` holds: progress so far, the step at which to pause, and the room that is wanted.
-EXPANDED, STATES, ARCS, STEPS, PAUSE, WANTED_STATES, WANTED_ARCS = range(7)
+EXPANDED, STATES, HASHED, ARCS, STEPS, PAUSE, WANTED_HASHED, WANTED_STATES, WANTED_ARCS = range(9)
 FINISHED, PAUSED, OUT_OF_RANGE = range(3)
 
 TARGET_BITS = 24  # enough for MAX_STATES
 
 _TARGET = 2**TARGET_BITS - 1
 _LOW = 2**31 - 1
-_SHORT = 1 << 20  # entries; parallel arrays must grow alike, whatever their types
+_SHORT, _LONG = 1 << 15, 1 << 22  # entries
 
 _Element = TypeVar("_Element", bound=np.generic)
 
@@ -40,11 +40,15 @@ class Growing(NamedTuple):
     counts: Indices
 
 
+@portable_methods
 class Row(NamedTuple):
     """Working memory: one state's arcs in any order. A key is a symbol, then `TARGET_BITS`."""
 
     keys: Indices
     weights: Weights
+
+    def holds(self, count: int) -> bool:
+        return count <= len(self.keys) and count <= len(self.weights)
 
 
 def empty_automaton(dtype: type, symbol_type: type = np.int32) -> Growing:
@@ -53,21 +57,21 @@ def empty_automaton(dtype: type, symbol_type: type = np.int32) -> Growing:
         np.zeros(1, np.int64), *(np.empty(0, own) for own in (symbol_type, np.int32, dtype))
     )
     counts = np.zeros(WANTED_ARCS + 1, np.int64)
-    counts[WANTED_STATES], counts[WANTED_ARCS] = 256, 1024
+    counts[WANTED_HASHED], counts[WANTED_STATES], counts[WANTED_ARCS] = 1024, 1024, 4096
     return Growing(rows, np.empty(0, dtype), np.zeros(1, np.int64), counts)
 
 
-def with_room(built: Growing, most_steps: int = 50_000_000, *, table: bool = True) -> Growing:
+def with_room(built: Growing, most_steps: int = 50_000_000) -> Growing:
     """`built` with the room that is wanted, and leave to take more steps."""
     counts, (starts, *columns), slots = built.counts, built.rows, built.table
     n_states, n_arcs = int(counts[WANTED_STATES]), int(counts[WANTED_ARCS])
     check_cells((n_arcs, 2), "the arcs of the result", copies=2)
-    if table and 2 * n_states > len(slots):
-        slots = np.zeros(1 << (n_states.bit_length() + (3 if n_states < 2**15 else 1)), np.int64)
-        if counts[STATES]:
-            _rehash(int(counts[STATES]), built.table, slots)
+    if (n_slots := 3 * int(counts[WANTED_HASHED]) // 2) >= len(slots):
+        slots = np.zeros(1 << (n_slots.bit_length() + 2 * (n_slots < _SHORT)), np.int64)
+        if counts[HASHED]:
+            _rehash(int(counts[HASHED]), built.table, slots)
     steps = int(counts[STEPS])
-    counts[PAUSE] = steps + min(max(SMALL_JOB // 2, 8 * steps), most_steps)
+    counts[PAUSE] = steps + min(max(SMALL_JOB // 2, 64 * steps), most_steps)
     rows = Rows(grown(starts, n_states + 1), *(grown(column, n_arcs) for column in columns))
     return Growing(rows, grown(built.final, n_states), slots, counts)
 
@@ -85,15 +89,17 @@ def finished(built: Growing) -> tuple[Rows, Weights]:
     return shrunk(built.rows, n_states, int(built.counts[ARCS])), cut(built.final, n_states)
 
 
-def grown(array: NDArray[_Element], length: int) -> NDArray[_Element]:
-    """An array that starts as `array`, which must not be used again, and is at least so long."""
+def grown(array: NDArray[_Element], length: int, *, spare: bool = True) -> NDArray[_Element]:
+    """An array that starts as `array`, which must not be used again, and is at least so long.
+
+    Arrays of numbers that start equally long stay so. Those of objects grow less.
+    """
     if length <= len(array):
         return array
-    length = 4 * length if len(array) < _SHORT else length + length // 2
-    if len(array) < _SHORT or array.dtype.hasobject:
-        longer = np.empty(length, array.dtype)
-        longer[: len(array)] = array
-        return longer
+    if array.dtype.hasobject:
+        return np.concatenate([array, np.empty(2 * length - len(array), array.dtype)])
+    if spare:  # memory is taken only as it is written to, so one leap saves many copies
+        length = 8 * length if length < _SHORT else max(_LONG, length + length // 2)
     # This moves pages instead of copying. If read-only, the new ones are not touched until used.
     array.flags.writeable = False
     array.resize(length, refcheck=False)
@@ -114,11 +120,13 @@ def _rehash(old: Indices, new: Indices) -> None:
 @portable_inline
 def has_room(built: Growing, n_states: int, n_arcs: int) -> bool:
     """Whether so many more states and arcs fit. They are recorded as wanted."""
+    n_hashed = built.counts[WANTED_HASHED] = built.counts[HASHED] + n_states
     n_states += built.counts[STATES]
     n_arcs += built.counts[ARCS]
     built.counts[WANTED_STATES], built.counts[WANTED_ARCS] = n_states, n_arcs
     fits = n_states <= len(built.final) and n_states < len(built.rows.starts)
-    return bool(fits and 2 * n_states <= len(built.table) and n_arcs <= len(built.rows.targets))
+    fits &= n_arcs <= len(built.rows.weights)
+    return bool(fits and 3 * n_hashed < 2 * len(built.table) and n_arcs <= len(built.rows.targets))
 
 
 @portable_inline

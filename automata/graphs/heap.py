@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from automata.arrays import Floats, Indices
-from automata.engine.portable import portable_inline
+from automata.engine.portable import portable_inline, portable_methods
 
 LOW = 2**32 - 1
 """A tag may hold a number of arcs, followed by a number in these bits."""
@@ -13,6 +13,16 @@ class Ties(Protocol):
     """Orders the entries of a heap that cost the same."""
 
     def before(self, left: int, right: int) -> bool: ...
+
+
+@portable_methods
+class ByTag(NamedTuple):
+    """The lower tag first."""
+
+    unused: int  # Numba needs a field
+
+    def before(self, left: int, right: int) -> bool:
+        return left < right
 
 
 class Heap(NamedTuple):

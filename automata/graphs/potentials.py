@@ -6,21 +6,24 @@ Itzhak, 2017).
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from automata.arrays import Codes, Floats, frozen
-from automata.engine.portable import portable, portable_methods
+from automata.arrays import Codes, Flags, Floats, frozen
+from automata.engine.portable import portable
 from automata.errors import Divergent
 from automata.graphs.adjacency import Adjacency, Incoming, incoming, sinks_first, trimmed
 from automata.graphs.arithmetic import ROUNDING
-from automata.graphs.heap import LOW, Heap, heap_pop, heap_push
+from automata.graphs.heap import LOW, ByTag, Heap, heap_pop, heap_push
 from automata.limits import check_limit
 from automata.semirings.floats import TROPICAL
 from automata.storage.base import Rows
 
 MAX_VISITS = 1_000_000_000
+
+_GROWTH = 8
 
 
 class Potentials(NamedTuple):
@@ -30,7 +33,6 @@ class Potentials(NamedTuple):
     lengths: Codes
 
 
-@portable_methods
 class _Passes(NamedTuple):
     """What Dijkstra's algorithm keeps from one pass to the next."""
 
@@ -39,9 +41,6 @@ class _Passes(NamedTuple):
     waiting: Codes
     nexts: Codes
     """The second state of each best path so far; the state itself if there is none."""
-
-    def before(self, left: int, right: int) -> bool:
-        return left < right
 
 
 def as_costs(automaton: Adjacency) -> Adjacency:
@@ -135,12 +134,12 @@ def _dijkstra(
         for at in range(count):
             state = passes.waiting[at]
             size = heap_push(
-                heap, passes, size, best.costs[state], (best.lengths[state] << 32) + state
+                heap, ByTag(0), size, best.costs[state], (best.lengths[state] << 32) + state
             )
         count = 0
         while size:
             cost, state = heap.costs[0], heap.tags[0] & LOW
-            size = heap_pop(heap, passes, size)
+            size = heap_pop(heap, ByTag(0), size)
             if abs(passes.settled[state]) == number:
                 continue
             passes.settled[state], length = number, best.lengths[state] + 1
@@ -157,9 +156,47 @@ def _dijkstra(
                         passes.settled[source], passes.waiting[count] = -number, source
                         count += 1
                     elif passes.settled[source] != -number:
-                        size = heap_push(heap, passes, size, total, (length << 32) + source)
+                        size = heap_push(heap, ByTag(0), size, total, (length << 32) + source)
         number += 1
     return count, number, visits
+
+
+def neighbourhoods(costs: Adjacency, visits: int) -> Iterator[tuple[Flags, float]]:
+    """Ever more of the states nearest the start, each time with a bound on paths that leave them.
+
+    The first takes so many `visits`. There are none where `potentials` would be about as quick.
+    """
+    rows, most = costs.rows, costs.size // _GROWTH
+    if visits > most or rows.weights.min(initial=0) < 0:
+        return
+    if sinks_first(rows.starts, rows.targets) is not None:
+        return
+    starts = np.flatnonzero(costs.initial < math.inf)
+    starts, size = starts[np.argsort(costs.initial[starts])], len(starts)
+    heap = Heap(np.empty(costs.size), np.empty(costs.size, np.int64))
+    heap.costs[:size], heap.tags[:size] = costs.initial[starts], starts
+    near = np.zeros(len(costs.final), np.bool_)
+    while visits <= most:
+        size = _spread(costs.size, rows, heap, size, near, visits)
+        if not size or (costs.final[near] < math.inf).any():
+            yield near, heap.costs[0] + costs.final.min() if size else math.inf
+        visits *= _GROWTH
+
+
+@portable
+def _spread(rows: Rows, heap: Heap, size: int, near: Flags, visits: int) -> int:
+    while size and visits > 0:
+        cost, state = heap.costs[0], heap.tags[0]
+        size = heap_pop(heap, ByTag(0), size)
+        if not near[state]:
+            near[state] = True
+            visits -= 1 + rows.starts[state + 1] - rows.starts[state]
+            for arc in range(rows.starts[state], rows.starts[state + 1]):
+                if not near[rows.targets[arc]]:
+                    size = heap_push(
+                        heap, ByTag(0), size, cost + rows.weights[arc], rows.targets[arc]
+                    )
+    return size
 
 
 def reduced(costs: Adjacency, best: Potentials) -> Adjacency:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automata.arrays import Codes, Floats, Indices, Weights, frozen
-from automata.engine.portable import portable, portable_inline, portable_methods
+from automata.engine.portable import portable, portable_inline
 from automata.errors import Divergent
 from automata.graphs.adjacency import Adjacency, sinks_first, trimmed
 from automata.graphs.arithmetic import Scalars, Weight, arithmetic_of
@@ -32,12 +32,11 @@ from automata.graphs.growing import (
     row_for,
     with_room,
 )
-from automata.graphs.heap import Heap, heap_pop, heap_push
+from automata.graphs.heap import ByTag, Heap, heap_pop, heap_push
 from automata.storage.base import Rows
 from automata.storage.sparse import Sparse
 
 
-@portable_methods
 class _Closure(NamedTuple):
     """Working memory for the states that epsilon arcs lead to from one state."""
 
@@ -47,9 +46,6 @@ class _Closure(NamedTuple):
     weights: Weights
     seen: Indices
     """The attempt that last met each state; negated once that has visited it."""
-
-    def before(self, left: int, right: int) -> bool:
-        return False
 
 
 def relabelled(automaton: Adjacency, symbols: Codes, n_symbols: int) -> Adjacency:
@@ -85,7 +81,7 @@ def relabelled(automaton: Adjacency, symbols: Codes, n_symbols: int) -> Adjacenc
     built.counts[WANTED_ARCS] = len(rows.targets) - len(silent)
     row, symbols = row_for(built), frozen(symbols)
     while status == PAUSED:
-        built = with_room(built, table=False)
+        built = with_room(built)
         row, steps = row_for(built, row), automaton.size + int(built.counts[STEPS])
         status = _relabel(steps, ring, rows, final, symbols, kept, numbers, closure, built, row)
     return Adjacency(semiring, n_symbols, frozen(initial[kept]), *finished(built))
@@ -134,7 +130,7 @@ def _relabel(
                 symbol, target = symbols[old.symbols[arc]], old.targets[arc]
                 onward = ring.times(weight, old.weights[arc])
                 if symbol >= 0:
-                    if count < len(row.keys):
+                    if row.holds(count + 1):
                         row.keys[count] = (symbol << TARGET_BITS) + numbers[target]
                         row.weights[count] = onward
                     count += 1
@@ -143,14 +139,14 @@ def _relabel(
             state = -1
             while size and state < 0:
                 nearest = closure.heap.tags[0]
-                size = heap_pop(closure.heap, closure, size)
+                size = heap_pop(closure.heap, ByTag(0), size)
                 if closure.seen[nearest] == attempt:
                     state, weight, closure.seen[nearest] = (
                         nearest,
                         closure.weights[nearest],
                         -attempt,
                     )
-        if not has_room(built, 0, count) or count > len(row.keys):
+        if not has_room(built, 0, count) or not row.holds(count):
             return PAUSED
         append_row(ring, built, row, count, stop)
     return FINISHED
@@ -167,4 +163,4 @@ def _meet(
         weight = ring.plus(closure.weights[state], weight)
     closure.seen[state], closure.weights[state] = attempt, weight
     rank = closure.ranks[state] if len(closure.ranks) else ring.rank(weight)
-    return heap_push(closure.heap, closure, size, rank, state)
+    return heap_push(closure.heap, ByTag(0), size, rank, state)

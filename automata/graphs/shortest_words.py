@@ -14,7 +14,7 @@ import numpy as np
 from automata.arrays import Codes, Floats, Indices, Weights, offsets_of
 from automata.engine.portable import portable, portable_helper, portable_inline, portable_methods
 from automata.errors import SemiringError
-from automata.graphs.adjacency import Adjacency, first_with
+from automata.graphs.adjacency import Adjacency, among, first_with
 from automata.graphs.arithmetic import COSTS, FloatArithmetic, Scalars, Weight, arithmetic_of
 from automata.graphs.determinise import START, Moves, SubsetConstruction, Subsets, expand
 from automata.graphs.growing import (
@@ -29,7 +29,14 @@ from automata.graphs.growing import (
     grown,
 )
 from automata.graphs.heap import LOW, Heap, heap_pop, heap_push
-from automata.graphs.potentials import as_costs, as_lengths, harmless, potentials, reduced
+from automata.graphs.potentials import (
+    as_costs,
+    as_lengths,
+    harmless,
+    neighbourhoods,
+    potentials,
+    reduced,
+)
 from automata.limits import MAX_STATES, check_limit
 from automata.storage.base import Rows
 
@@ -67,21 +74,35 @@ class _Explored(NamedTuple):
 def shortest_words(automaton: Adjacency, count: int) -> tuple[Codes, Indices, Weights]:
     """The symbols of the best `count` words, where each word starts, and their weights."""
     costs = as_lengths(automaton) if automaton.semiring.boolean else harmless(as_costs(automaton))
+    # Few words seldom stray far, so most of a large automaton need not be looked at.
+    for near, bound in neighbourhoods(costs, 512 + 32 * count):
+        symbols, offsets, worst = _best(among(costs, near), count)
+        if worst < bound or bound == math.inf:
+            break
+    else:
+        symbols, offsets, _ = _best(costs, count)
+    return symbols, offsets, _weights(automaton, symbols, offsets)
+
+
+def _best(costs: Adjacency, count: int) -> tuple[Codes, Indices, float]:
+    """Also gives the cost of the last word, which is infinite if there are too few."""
     best = potentials(costs)
     costs = reduced(costs, best)
     if not (count and (costs.initial < math.inf).any()):
-        return np.empty(0, np.int32), np.zeros(1, np.int64), automaton.semiring.zeros(0)
+        return np.empty(0, np.int32), np.zeros(1, np.int64), math.inf
     subsets, status = SubsetConstruction(costs), PAUSED
     prefixes = _Prefixes._make(np.zeros(1, own) for own in [np.int32] * 4 + [np.float64])
     heap, found = Heap(np.zeros(1), np.zeros(1, np.int64)), np.empty(0, np.int32)
     explored = _Explored(*(np.empty(0, np.int32) for _ in range(3)))
     tallies = np.array([1, 1, 0], np.int64)
     while status == PAUSED:
-        steps, room = subsets.make_room(MAX_STATES), int(tallies[_NODES]) + 64
+        steps, room = subsets.make_room(MAX_STATES), int(tallies[_NODES]) + 256
         check_limit(int(tallies[_NODES]), MAX_PREFIXES, f"prefixes for the best {count:,} words")
         prefixes = _Prefixes._make(grown(own, room) for own in prefixes)
         heap, found = Heap._make(grown(own, room) for own in heap), grown(found, room)
-        explored = _Explored._make(grown(own, len(subsets.built.final)) for own in explored)
+        explored = _Explored._make(
+            grown(own, len(subsets.built.final), spare=False) for own in explored
+        )
         status = _search(
             steps,
             COSTS,
@@ -104,7 +125,8 @@ def shortest_words(automaton: Adjacency, count: int) -> tuple[Codes, Indices, We
     offsets = offsets_of(prefixes.depths[found] - np.int64(1))
     symbols = np.empty(offsets[-1], np.int32)
     _spell(len(symbols), prefixes, subsets.built.rows.symbols, found, offsets, symbols)
-    return symbols, offsets, _weights(automaton, symbols, offsets, steps)
+    worst = subsets.sets.factor[0] + prefixes.costs[found[-1]] if len(found) == count else math.inf
+    return symbols, offsets, worst
 
 
 @portable
@@ -224,12 +246,13 @@ def _spell(
             symbols[at], node = of_arcs[prefixes.arcs[node]], prefixes.parents[node]
 
 
-def _weights(automaton: Adjacency, symbols: Codes, offsets: Indices, steps: int) -> Weights:
+def _weights(automaton: Adjacency, symbols: Codes, offsets: Indices) -> Weights:
     """The words' own weights. Their reduced costs have been rounded, and may be logs."""
     semiring, _, initial, rows, final = automaton
     weights, size = semiring.full(len(offsets) - 1, semiring.one), len(final)
     if not semiring.boolean:
         starts = np.flatnonzero(semiring.nonzero(initial))
+        steps = automaton.size + len(symbols)
         lists: tuple[Codes, Weights, Codes] = (
             np.empty(2 * size, np.int32),
             np.empty(2 * size, semiring.dtype),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Sparse(Storage):
     """Arcs in any order. Parallel arcs are summed and zero weights dropped.
 
-    They are held as a list or as rows, whichever was given. The other form is made on demand.
+    They are held as rows. The list, which takes twice the memory, is made when it is first read.
     """
 
     one_weight_per_arc = True
@@ -30,20 +30,15 @@ class Sparse(Storage):
         self.semiring = semiring
         self.n_symbols = n_symbols
         self.n_states = n_states
-        arcs = sorted_arcs(arcs, n_symbols, n_states)
-        first = np.ones(len(arcs.weights), np.bool_)
-        first[1:] = (np.diff(arcs.sources) | np.diff(arcs.symbols) | np.diff(arcs.targets)) != 0
-        weights = arcs.weights
-        if not first.all():
-            weights = semiring.sum_by(weights, np.cumsum(first) - 1, int(first.sum()))
-        used = semiring.nonzero(weights)
-        kept = np.flatnonzero(first)[used]
-        self._arcs = Arcs(
-            frozen(arcs.sources[kept]),
-            frozen(arcs.symbols[kept]),
-            frozen(arcs.targets[kept]),
-            frozen(weights[used]),
-        )
+        arcs, distinct = _sorted(arcs, n_symbols, n_states)
+        if not distinct:
+            first = np.ones(len(arcs.weights), np.bool_)
+            first[1:] = (np.diff(arcs.sources) | np.diff(arcs.symbols) | np.diff(arcs.targets)) != 0
+            weights = semiring.sum_by(arcs.weights, np.cumsum(first) - 1, int(first.sum()))
+            arcs = arcs.take(first)._replace(weights=weights)
+        used = semiring.nonzero(arcs.weights)
+        arcs = arcs._replace(weights=arcs.weights.copy()) if used.all() else arcs.take(used)
+        self._rows = Rows.of(arcs, n_states)
 
     @classmethod
     def from_rows(cls, semiring: AnySemiring, n_symbols: int, rows: Rows) -> Self:
@@ -57,26 +52,25 @@ class Sparse(Storage):
     def _arcs(self) -> Arcs:
         return Arcs(*map(frozen, self._rows.listed()))
 
-    @cached_property
-    def _rows(self) -> Rows:
-        return super().rows()
-
     def __getstate__(self) -> dict[str, object]:
-        derived = ("_by_symbol", "_arcs" if "_rows" in vars(self) else "_rows")
+        derived = ("_by_symbol", "_arcs")
         return {name: value for name, value in vars(self).items() if name not in derived}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        # A pickle by release 0.2.0 holds the list.
+        self._rows = self._rows.sealed() if "_rows" in state else super().rows()
 
     def arcs(self) -> Arcs:
         return self._arcs
 
     def rows(self) -> Rows:
-        return self._rows.sealed()  # pickling thaws arrays
+        return self._rows
 
     def stored(self) -> Iterator[Weights]:
-        yield (self._rows if "_rows" in vars(self) else self._arcs).weights
+        yield self._rows.weights
 
     def is_deterministic(self) -> bool:
-        if "_rows" not in vars(self):
-            return super().is_deterministic()
         starts, symbols, _, _ = self._rows
         repeats = np.zeros(len(symbols) + 1, np.bool_)
         np.equal(symbols[1:], symbols[:-1], out=repeats[1:-1])
@@ -119,8 +113,8 @@ class Sparse(Storage):
         return self._with(Arcs(targets, symbols, sources, weights), self.n_symbols)
 
     def mapped(self, semiring: AnySemiring, function: WeightMap) -> Storage:
-        weights = function(*self.stored())
-        if "_rows" in vars(self) and semiring.nonzero(weights).all():
+        weights = function(self._rows.weights)
+        if semiring.nonzero(weights).all():
             return Sparse.from_rows(semiring, self.n_symbols, self._rows._replace(weights=weights))
         return Sparse(semiring, self.n_symbols, self.n_states, self._arcs._replace(weights=weights))
 
@@ -149,6 +143,11 @@ class Sparse(Storage):
 
 def sorted_arcs(arcs: Arcs, n_symbols: int, n_states: int) -> Arcs:
     """A copy of `arcs` sorted by source, symbol and target, after a check of their indices."""
+    return Arcs._make(map(np.array, _sorted(arcs, n_symbols, n_states)[0]))
+
+
+def _sorted(arcs: Arcs, n_symbols: int, n_states: int) -> tuple[Arcs, bool]:
+    """`sorted_arcs`, copied only if need be, and whether they are known to be distinct."""
     check_limit(n_states, MAX_STATES, "states")
     sources, symbols, targets = (np.asarray(column, np.int64) for column in arcs[:3])
     columns = {"source": sources, "symbol": symbols, "target": targets}
@@ -159,14 +158,15 @@ def sorted_arcs(arcs: Arcs, n_symbols: int, n_states: int) -> Arcs:
         for arc in np.flatnonzero((column < 0) | (column >= size))[:1]:
             raise InvalidModel(f"arc {arc} has {name} {column[arc]}, outside 0 to {size - 1}")
     moves = sources * n_symbols + symbols
+    arcs = Arcs(sources, symbols, targets, arcs.weights)
+    if int(n_symbols) * int(n_states) ** 2 >= 2**63:
+        return arcs.take(np.lexsort((targets, moves))), False
     # One key sorts far faster than two, and in linear time if the arcs come in a few sorted runs.
-    fits = int(n_symbols) * int(n_states) ** 2 < 2**63
-    order = (
-        np.argsort(moves * n_states + targets, kind="stable")
-        if fits
-        else np.lexsort((targets, moves))
-    )
-    return Arcs(sources[order], symbols[order], targets[order], arcs.weights[order])
+    keys = moves * n_states + targets
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        arcs, keys = arcs.take(order), keys[order]
+    return arcs, not (keys[1:] == keys[:-1]).any()
 
 
 def packed(semiring: AnySemiring, n_symbols: int, n_states: int, arcs: Arcs) -> Storage:

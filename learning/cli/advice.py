@@ -9,6 +9,7 @@ READING = {
     **{Argument(name): f"--{name}" for name in ("case", "symbol", "order", "semiring", "symbols")},
     **{Argument(name): f"--{name}" for name in ("columns", "finished", "sheet", "goal")},
     Argument("output_symbols"): "--output-symbols",
+    Argument("max_states"): "--max-states",
     Argument("missing", '[""]'): "--missing ''",
     Argument("format", '"openfst"'): "--from openfst",
     Argument("acceptor", "True"): "--acceptor",

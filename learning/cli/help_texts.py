@@ -130,6 +130,58 @@ COMMANDS = {
         "that tells them apart, with its two weights, and exit with status 1.",
         ["automata equivalent model.json small.json"],
     ),
+    "determinise": Help(
+        "make a model deterministic",
+        "Save a model with one path for each word, and the same weights. A weighted model\n"
+        "with cycles may have none; the command then stops at a limit, and says so.",
+        ["automata determinise nfa.json -o dfa.json --minimise"],
+    ),
+    "complement": Help(
+        "accept the words that a Boolean model rejects",
+        "Save a deterministic model of the other words over the same labels.",
+        ["automata complement abb.json -o others.json --alphabet c d"],
+    ),
+    "intersect": Help(
+        "accept the words that several Boolean models all accept",
+        "Save the product of the models, on its useful states.",
+        ["automata intersect abb.json even.json -o both.json"],
+    ),
+    "union": Help(
+        "accept the words that any of several Boolean models accepts",
+        "Save the models side by side.",
+        ["automata union abb.json even.json -o either.json"],
+    ),
+    "compose": Help(
+        "feed one transducer's output to another",
+        "Save the composition, from left to right. A model whose labels are not pairs\n"
+        "copies its input, with its weights.",
+        [
+            "automata compose edits.json lexicon.json ngram.json -o corrector.json",
+            "automata compose L.fst.txt G.fst.txt -o LG.json --no-acceptor --semiring tropical",
+        ],
+    ),
+    "invert": Help(
+        "exchange a transducer's input and output",
+        "Save the transducer with the two sides of each label exchanged.",
+        ["automata invert lexicon.json -o speller.json"],
+    ),
+    "project": Help(
+        "keep one side of a transducer",
+        "Save the model of its inputs or of its outputs, without epsilon arcs.",
+        ["automata project lexicon.json -o words.json --side output"],
+    ),
+    "push": Help(
+        "move a model's weights towards one end",
+        "Save an equivalent model in which the weights out of each state sum to one.",
+        ["automata push lattice.json -o pushed.json"],
+    ),
+    "shortest": Help(
+        "list the best words",
+        "Write a row for each of the best distinct words, with its weight. The semiring\n"
+        "is tropical, viterbi or boolean. A transducer has an input and an output in place\n"
+        "of the word.",
+        ["automata shortest lattice.json -n 5", "automata shortest corrector.json --input t e h"],
+    ),
     "draw": Help(
         "draw a model, or a process map of its cases",
         "Draw a model, leaving out what is too faint to read. Given a sample too, draw a\n"

@@ -75,7 +75,7 @@ def _build() -> Parser:
         summary, details, examples = help_texts.COMMANDS[name]
         command = commands.add_parser(
             name,
-            aliases=["minimize"] if name == "minimise" else [],
+            aliases=[name[:-2] + "ze"] if name.endswith("ise") else [],
             help=summary,
             description=details,
             epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
@@ -252,6 +252,52 @@ def _equivalent(parser: Parser) -> None:
     parser.add_argument("other", help="the model file to compare it with")
 
 
+def _construction(parser: Parser) -> None:
+    add_model(parser)
+    _add_output(parser, "where to save the result")
+
+
+def _of_several(parser: Parser) -> None:
+    _construction(parser)
+    parser.add_argument("others", nargs="+", metavar="other", help="more model files, in order")
+
+
+def _subsets(parser: Parser) -> None:
+    _construction(parser)
+    help = "stop past so many states, instead of at the usual limits"
+    parser.add_argument("--max-states", type=_at_least(1), metavar="N", help=help)
+
+
+def _determinise(parser: Parser) -> None:
+    _subsets(parser)
+    parser.add_argument("--minimise", action="store_true", help="find the one with fewest states")
+
+
+def _complement(parser: Parser) -> None:
+    _subsets(parser)
+    help = "labels that words may hold besides the model's own"
+    parser.add_argument("--alphabet", nargs="+", default=[], metavar="LABEL", help=help)
+
+
+def _project(parser: Parser) -> None:
+    _construction(parser)
+    parser.add_argument("--side", required=True, **_choice(("input", "output"), "the side to keep"))
+
+
+def _push(parser: Parser) -> None:
+    _construction(parser)
+    ends = _choice(("initial", "final"), "the initial states by default")
+    parser.add_argument("--towards", default="initial", **ends)
+
+
+def _shortest(parser: Parser) -> None:
+    add_model(parser)
+    add = parser.add_argument
+    add("-n", "--count", type=_at_least(1), default=1, metavar="N", help="words (default: 1)")
+    add("--input", nargs="*", metavar="LABEL", help="list a transducer's outputs for this word")
+    add("--header", action="store_true", help="name the columns, as on a terminal")
+
+
 def _draw(parser: Parser) -> None:
     add_model(parser)
     add_words(parser, optional=True)
@@ -302,5 +348,14 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "convert": ("models", _convert),
     "minimise": ("models", _minimise),
     "equivalent": ("models", _equivalent),
+    "determinise": ("constructions", _determinise),
+    "complement": ("constructions", _complement),
+    "intersect": ("constructions", _of_several),
+    "union": ("constructions", _of_several),
+    "compose": ("constructions", _of_several),
+    "invert": ("constructions", _construction),
+    "project": ("constructions", _project),
+    "push": ("constructions", _push),
+    "shortest": ("constructions", _shortest),
     "draw": ("models", _draw),
 }

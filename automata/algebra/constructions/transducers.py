@@ -5,7 +5,10 @@ pairs is the identity transducer with its weights. The costs are those of `graph
 `graphs.relabel`.
 """
 
+from collections import defaultdict
+from collections.abc import Sized
 from functools import cached_property
+from itertools import count
 from itertools import product as all_pairs
 from operator import itemgetter
 from typing import Literal, NamedTuple, cast
@@ -46,10 +49,11 @@ class _Tapes:
     @cached_property
     def has_pairs(self) -> bool:
         """A learnt model may have `UNKNOWN` beside its pairs."""
-        labels = self.parts.alphabet
-        return len(labels) > (UNKNOWN in labels) and all(
-            (isinstance(label, tuple) and len(label) == 2) or label is UNKNOWN for label in labels
-        )
+        labels: tuple[Label, ...] = self.parts.alphabet
+        if UNKNOWN in labels:
+            labels = tuple(label for label in labels if label is not UNKNOWN)
+        tuples = all(issubclass(kind, tuple) for kind in set(map(type, labels)))
+        return tuples and set(map(len, cast("tuple[Sized, ...]", labels))) == {2}
 
     @cached_property
     def is_plain(self) -> bool:
@@ -60,7 +64,7 @@ class _Tapes:
     def pairs(self) -> Alphabet:
         labels = self.parts.alphabet
         if not self.has_pairs:
-            return Alphabet.of_distinct(zip(labels, labels, strict=True))
+            return Alphabet(zip(labels, labels, strict=True))
         if UNKNOWN in labels:
             return Alphabet([(own, own) if own is UNKNOWN else own for own in labels])
         return labels
@@ -71,11 +75,9 @@ class _Tapes:
             keys = np.arange(len(labels), dtype=np.int32)
             if not self.is_plain:
                 own = list(map(itemgetter(which), cast("tuple[tuple[Label], ...]", self.pairs)))
-                distinct = dict.fromkeys(own)
-                distinct.pop(None, None)
-                labels = Alphabet(list(distinct))
-                numbers = labels.symbols | {None: EPSILON}
+                numbers = defaultdict[Label, int](count().__next__, {None: EPSILON})
                 keys = np.fromiter(map(numbers.__getitem__, own), np.int32, len(own))
+                labels = Alphabet(list(numbers)[1:])
             self._sides[which] = _Side(labels, frozen(keys))
         return self._sides[which]
 
@@ -130,10 +132,9 @@ def compose(left: MA[K], right: MA[K]) -> MA[K]:
     theirs = second.arcs_by(_INPUT, backing_off=True)
     ours = first.arcs_by(_OUTPUT, backing_off=not len(theirs.fallbacks))
     forth, back = partners(first.side(_OUTPUT).labels, second.side(_INPUT).labels)
-    inputs, outputs = first.side(_INPUT).labels, second.side(_OUTPUT).labels
     automaton = product(
         first.parts.semiring,
-        (len(inputs) + 1) * (len(outputs) + 1) if alphabet is None else len(alphabet),
+        idle + other_idle + 1 if alphabet is None else len(alphabet),
         Operand(ours, first.parts.initial, first.parts.final, forth, frozen(codes), idle),
         Operand(
             theirs, second.parts.initial, second.parts.final, back, frozen(other_codes), other_idle
@@ -143,7 +144,7 @@ def compose(left: MA[K], right: MA[K]) -> MA[K]:
         alphabet, automaton = _decoded(first, second, automaton)
     if (None, None) in alphabet:
         silent, symbols = alphabet.symbols[None, None], np.arange(len(alphabet), dtype=np.int32)
-        alphabet = Alphabet.of_distinct(alphabet[:silent] + alphabet[silent + 1 :])
+        alphabet = Alphabet(alphabet[:silent] + alphabet[silent + 1 :])
         symbols[silent:] -= 1
         symbols[silent] = EPSILON
         automaton = relabelled(automaton, symbols, len(alphabet))
@@ -174,7 +175,7 @@ def _decoded(first: _Tapes, second: _Tapes, automaton: Adjacency) -> tuple[Alpha
         pairs = list(all_pairs(inputs, outputs))
         if not (rows.symbols == size - 1).any():
             pairs.pop()
-        return Alphabet.of_distinct(pairs), automaton._replace(n_symbols=len(pairs))
+        return Alphabet(pairs), automaton._replace(n_symbols=len(pairs))
     symbols: Weights
     if size <= 8 * len(rows.symbols):
         used = np.zeros(size, np.bool_)
@@ -185,7 +186,7 @@ def _decoded(first: _Tapes, second: _Tapes, automaton: Adjacency) -> tuple[Alpha
     ins, outs = (own.tolist() for own in np.divmod(codes, len(outputs)))
     named = zip(map(inputs.__getitem__, ins), map(outputs.__getitem__, outs), strict=True)
     rows = rows._replace(symbols=frozen(symbols.astype(np.int32, copy=False)))
-    return Alphabet.of_distinct(named), automaton._replace(n_symbols=len(codes), rows=rows)
+    return Alphabet(named), automaton._replace(n_symbols=len(codes), rows=rows)
 
 
 def invert(model: MA[K]) -> MA[K]:
@@ -194,9 +195,7 @@ def invert(model: MA[K]) -> MA[K]:
     labels = tapes.parts.alphabet
     if tapes.has_pairs:
         pairs = cast("tuple[tuple[Label, Label] | Marker, ...]", labels)
-        labels = Alphabet.of_distinct(
-            [(own[1], own[0]) if isinstance(own, tuple) else own for own in pairs]
-        )
+        labels = Alphabet([(own[1], own[0]) if isinstance(own, tuple) else own for own in pairs])
     return MA.from_operators(*tapes.parts._replace(alphabet=labels)).with_states(model.names)
 
 
@@ -218,3 +217,19 @@ def project(model: MA[K], side: Literal["input", "output"]) -> MA[K]:
         parts = parts._replace(alphabet=labels).with_adjacency(automaton)
     kept = len(parts.initial) == model.n_states
     return MA.from_operators(*parts).with_states(model.names if kept else None)
+
+
+def has_pairs(model: AnyModel) -> bool:
+    """Whether a model is read as a transducer, and not as the identity."""
+    return _tapes(model).has_pairs
+
+
+def input_labels(model: AnyModel) -> Alphabet:
+    """The labels that a model reads, as a transducer."""
+    return _tapes(model).side(_INPUT).labels
+
+
+def side_of(word: tuple[Label, ...], which: int) -> tuple[Label, ...]:
+    """What a word of pairs reads (0) or writes (1)."""
+    labels = (pair[which] if isinstance(pair, tuple) else pair for pair in word)
+    return tuple(label for label in labels if label is not None)

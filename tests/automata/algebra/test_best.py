@@ -24,6 +24,7 @@ from automata import (
     regex,
     shortest,
 )
+from automata.graphs import shortest_words
 from automata.strategies import automata
 from tests.support.algebra import SYMBOLIC, all_words, each, p
 from tests.support.constructions import (
@@ -85,6 +86,15 @@ def test_costs_are_those_of_openfst():
         best = pynini.shortestpath(to_pynini(model, {"a": 97, "b": 98}), nshortest=50, unique=True)
         wanted = sorted(map(float, best.paths().weights()))
         assert [weight for _, weight in shortest(model, 50)] == wanted
+
+
+def test_looking_near_the_start_first_changes_nothing(monkeypatch):
+    models = [drawn(TROPICAL, seed, size=4000, weights=[0, 1, 2, 9]) for seed in range(4)]
+    rare = np.where(np.arange(4000) % 200 == 199, 0, np.inf)
+    models += [MA.from_operators(*own.parts._replace(final=rare)) for own in models]
+    found = [shortest(model, n) for model in models for n in (1, 20)]
+    monkeypatch.setattr(shortest_words, "neighbourhoods", lambda *_: [])
+    assert found == [shortest(model, n) for model in models for n in (1, 20)]
 
 
 def test_only_a_useful_negative_cycle_diverges():
