@@ -1,7 +1,8 @@
 """Whether the weights of all words have a sum, taken length by length, and what it is.
 
 The sum of the matrices decides, once what cannot matter is taken out of it: useless states, and
-for signed weights whatever cancels. Costs an elimination and an eigenvalue problem.
+for signed weights whatever cancels. Costs an elimination; reading the radius costs an eigenvalue
+problem, and reading a condition what `condition.py` says.
 """
 
 from contextlib import suppress
