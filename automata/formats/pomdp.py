@@ -35,7 +35,7 @@ _Row: TypeAlias = dict[int, Fraction | float]
 _SETS = ("states", "actions", "observations")
 _KEYWORDS = (*_SETS, "discount", "values", "start", "t", "o", "r")
 _COMMENT = re.compile("#.*")
-_OPENING = re.compile(rf"(?:\s|#.*\n)*+(?:{'|'.join(_KEYWORDS[:5])})\s*:", re.I)
+_OPENING = re.compile(rf"(?:\s|#.*\n)*+(?:{'|'.join(_KEYWORDS[:5])})\s*:".encode(), re.I)
 _NUMBER = re.compile(
     r"[-+]?(?:\d{1,400}(?:\.\d{0,400})?|\.\d{1,400})(?:e[-+]?\d{1,3})?", re.I | re.A
 )
@@ -43,7 +43,7 @@ _NUMBER = re.compile(
 
 def recognises(file: ModelFile) -> bool:
     """Whether the file opens with a line of the preamble."""
-    return _OPENING.match(file.text) is not None
+    return _OPENING.match(file.data) is not None
 
 
 def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
