@@ -12,3 +12,5 @@ settings.register_profile(
     max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", "40")),
 )
 settings.load_profile("seeded")
+
+collect_ignore = ["automata/files"]  # programs for the type checkers, with deliberate mistakes
