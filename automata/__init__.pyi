@@ -71,6 +71,12 @@ from .formats.pictures.drawing import Drawing as Drawing
 from .formats.pictures.drawing import draw as draw
 from .models.clipped import Clipped as Clipped
 from .models.distribution import Distribution as Distribution
+from .models.emissions.base import Channels as Channels
+from .models.emissions.base import Emission as Emission
+from .models.emissions.discrete import Categorical as Categorical
+from .models.emissions.discrete import Poisson as Poisson
+from .models.emissions.gaussian import Gaussian as Gaussian
+from .models.emissions.hmm import EmissionHMM as EmissionHMM
 from .models.filtering import Filter as Filter
 from .models.fma import FMA as FMA
 from .models.language_model import LanguageModel as LanguageModel

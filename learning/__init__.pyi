@@ -30,6 +30,12 @@ from .em.families.bags import BagOfWords as BagOfWords
 from .em.families.mixtures import MixtureOf as MixtureOf
 from .em.families.mixtures import components as components
 from .em.families.mixtures import memberships as memberships
+from .em.families.rows.exports import Categorical as Categorical
+from .em.families.rows.exports import Channels as Channels
+from .em.families.rows.exports import Emission as Emission
+from .em.families.rows.exports import Gaussian as Gaussian
+from .em.families.rows.exports import Poisson as Poisson
+from .em.families.rows.hmms import HMMOf as HMMOf
 from .em.family import Family as Family
 from .em.labelled import fit_labelled as fit_labelled
 from .em.online.drift import DriftWarning as DriftWarning

@@ -65,4 +65,5 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_every_public_name_is_in_the_reference(package):
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     listed = re.findall(rf"^::: {package.__name__}\.(?:\w+\.)*(\w+)$", page, re.MULTILINE)
-    assert set(package.__all__) <= set(listed)
+    shared = automata.__all__ if package is learning else []  # the emissions, listed once
+    assert set(package.__all__) <= {*listed, *shared}

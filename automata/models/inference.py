@@ -61,7 +61,7 @@ class Stochastic(MA[P], Distribution):
             logs, paths = cast("DenseBackend", self.backend).best_emitters(encoded.words)
         logs[encoded.with_unknown] = -math.inf
         with collector_paused():
-            listed = _paths(paths, encoded.words.spans(self.moves_last))
+            listed = listed_paths(paths, encoded.words.spans(self.moves_last))
             decoded = zip(logs.tolist(), listed, strict=True)
             return [(log, path if log > -math.inf else []) for log, path in decoded]
 
@@ -110,7 +110,7 @@ class Stochastic(MA[P], Distribution):
 
         start, random = as_word(prefix), generator(seed)
         words, states = self._draw(self._after(start), count, len(start), length, random)
-        tails = _paths(states, words.spans(self.moves_last))
+        tails = listed_paths(states, words.spans(self.moves_last))
         heads: list[list[int]] = [[]] * count
         if start:
             symbols, ends = encode([start], self.alphabet).words[0], states[words.start_positions]
@@ -124,7 +124,7 @@ class Stochastic(MA[P], Distribution):
         return lookahead_for(self.semiring, self.operators, self.final, length)
 
 
-def _paths(states: Codes, spans: Iterable[slice]) -> list[list[int]]:
+def listed_paths(states: Codes, spans: Iterable[slice]) -> list[list[int]]:
     """The states in each span of positions."""
     if states.max(initial=0) < 256:  # lists are made from bytes several times faster
         small = states.astype(np.uint8).tobytes()

@@ -4,6 +4,7 @@ from abc import ABCMeta
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -16,6 +17,8 @@ import numpy as np
 
 from automata.alphabet import Alphabet, Word
 from automata.errors import InvalidSample
+from automata.models.emissions.base import Emitted
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.ma import MA
 from automata.models.stochastic import PFA
@@ -25,6 +28,7 @@ from automata.settings import check_integer, check_number
 from learning.data.metrics import Scorer
 from learning.data.sample import Sample, training_sample
 from learning.data.selection import Selection, sizes_up_to
+from learning.em.criteria import bic
 from learning.em.family import AnyFamily
 from learning.em.hooks import Arrays
 from learning.em.recursion import Passes, passes
@@ -32,7 +36,7 @@ from learning.em.search.racing import Search, search
 from learning.em.settings import EMSettings, Learnt, Model, SharedKeywords, Start, Trainable
 from learning.em.sources import Local, Remote, Source, extent_of
 from learning.fit import Fit, Trial
-from learning.progress import reporting
+from learning.progress import report, reporting
 
 _ROUNDING = 1e-9  # shards add up in another order, which must not change the winner
 
@@ -103,6 +107,15 @@ class EM(EMSettings[Model]):
             init: Trainable[Learnt],
             **settings: Unpack[BatchKeywords],
         ) -> None: ...
+        @overload
+        def __init__(
+            self: "EM[EmissionHMM[Emitted]]",
+            n_states: int | None = None,
+            *,
+            family: None = None,
+            init: EmissionHMM[Emitted],
+            **settings: Unpack[BatchKeywords],
+        ) -> None: ...
         @overload  # mypy knows no more than this of an item of `[PFA, HMM]`
         def __init__(
             self: "EM[Stochastic[NonNegative]]",
@@ -166,10 +179,10 @@ class EM(EMSettings[Model]):
         results = (passes(family, own, expect, self.max_iter, self.tol) for own in leaders)
         if len(leaders) == 1:
             return next(results)
-        scored = ((expect(result.parameters)[1], result) for result in results)
-        best, winner = next(scored)
-        for score, result in scored:
-            if score > best + _ROUNDING * abs(best):
+        scored = ((*expect(result.parameters), result) for result in results)
+        counts, best, winner = next(scored)
+        for _, score, result in scored:
+            if score > best + _ROUNDING * family.score_scale(counts, best):
                 best, winner = score, result
         return winner
 
@@ -177,6 +190,8 @@ class EM(EMSettings[Model]):
         family, labels = self._family, Alphabet()
         if family.em_tags.reads_words:
             words, labels = self._with_labels(words)
+        elif isinstance(words, Remote):
+            labels = family.with_options(self._options, ()).shared_labels(words.each)
         family = family.with_options(self._options, labels)
         if isinstance(words, Remote):
             source = words.prepared(family)
@@ -196,13 +211,16 @@ class EM(EMSettings[Model]):
         return sample, sample.alphabet
 
     def _choose_size(self, family: AnyFamily[Model], data: Sample) -> tuple[int, tuple[Trial, ...]]:
-        largest, selection = family.most_states(), Selection(data, seed=self.seed)
+        largest = family.most_states()
         quick = replace(
             self,
             restarts=min(self.restarts, 2),
             max_iter=min(self.max_iter, 10 if self.restarts > 1 else 100),
             smoothing=self.smoothing or None,
         )
+        if family.em_tags.densities:
+            return _size_by_bic(replace(quick, max_iter=min(self.max_iter, 50)), data, largest)
+        selection = Selection(data, seed=self.seed)
 
         def fitted(settings: Mapping[str, object]) -> Scorer:
             learner = replace(quick, n_states=cast(int, settings["n_states"]))
@@ -212,3 +230,25 @@ class EM(EMSettings[Model]):
 
         selection.climb(({"n_states": n} for n in sizes_up_to(largest)), fitted, margin=1e-4)
         return cast(int, selection.choice.settings["n_states"]), selection.trials
+
+
+def _size_by_bic(learner: EM[Any], data: Sample, largest: int) -> tuple[int, tuple[Trial, ...]]:
+    """Climb until two sizes in a row are worse, then bisect on both sides of the best."""
+    losses: dict[int, float] = {}
+
+    def best_after(size: int) -> int:
+        with reporting(None):
+            losses[size] = bic(replace(learner, n_states=size).fit(data), data)
+        report("choosing settings", len(losses))
+        return min(losses, key=losses.__getitem__)
+
+    for size in sizes_up_to(largest):
+        if (best := best_after(size)) not in list(losses)[-2:]:
+            break
+    while untried := [
+        middle
+        for low, high in pairwise(sorted(losses))
+        if best in (low, high) and (middle := (low + high) // 2) > low
+    ]:
+        best = best_after(untried[0])
+    return best, tuple(Trial({"n_states": size}, loss) for size, loss in losses.items())

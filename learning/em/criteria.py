@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable
 from functools import singledispatch
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from automata.alphabet import Word
 from automata.errors import InvalidModel, InvalidSample
 from automata.models.controlled import is_masked
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.transducer import Transducer
 from automata.storage.base import Storage
@@ -17,7 +18,7 @@ from learning.data.metrics import weighted_total
 from learning.data.sample import as_sample
 from learning.fit import Fit
 
-Fitted: TypeAlias = Stochastic[Any] | Transducer[Any]
+Fitted: TypeAlias = Stochastic[Any] | Transducer[Any] | EmissionHMM[Any]
 
 
 def free_parameters(model: Fitted | Fit[Fitted], *, zeros: bool = True) -> int:
@@ -28,7 +29,9 @@ def free_parameters(model: Fitted | Fit[Fitted], *, zeros: bool = True) -> int:
     """
     if isinstance(model, Fit) and model.n_estimated is not None:
         return model.n_estimated
-    model = _checked(_model_of(model))
+    if isinstance(bare := _model_of(model), EmissionHMM):
+        return bare.n_free(zeros=zeros)
+    model = _checked(bare)
     arrays = [model.initial, *model.operators.stored()] + [model.final] * model.stops
     count = sum(
         own.size if zeros else np.count_nonzero(model.semiring.nonzero(own)) for own in arrays
@@ -37,13 +40,13 @@ def free_parameters(model: Fitted | Fit[Fitted], *, zeros: bool = True) -> int:
     return int(count - 1 - inputs * model.n_states - _transition_rows(model.operators))
 
 
-def aic(model: Fitted | Fit[Fitted], words: Iterable[Word], *, zeros: bool = True) -> float:
+def aic(model: Fitted | Fit[Fitted], words: Iterable[object], *, zeros: bool = True) -> float:
     """Akaike's criterion, 2 k - 2 log L, for k `free_parameters`. Lower is better."""
     free = free_parameters(model, zeros=zeros)
     return 2 * free - 2 * scored(_model_of(model), words)[0]
 
 
-def bic(model: Fitted | Fit[Fitted], words: Iterable[Word], *, zeros: bool = True) -> float:
+def bic(model: Fitted | Fit[Fitted], words: Iterable[object], *, zeros: bool = True) -> float:
     """The Bayesian criterion, k log n - 2 log L. Lower is better.
 
     n counts the symbols that are not gaps, and the ends of words if the model stops.
@@ -56,9 +59,9 @@ def bic(model: Fitted | Fit[Fitted], words: Iterable[Word], *, zeros: bool = Tru
 
 
 @singledispatch
-def scored(given: object, words: Iterable[Word]) -> tuple[float, float]:
+def scored(given: object, words: Iterable[object]) -> tuple[float, float]:
     """The log-likelihood and BIC's sample size. A model of other observations registers its own."""
-    model, sample = _checked(given), as_sample(words)
+    model, sample = _checked(given), as_sample(cast(Iterable[Word], words))
     lengths = 1.0 * sample.encoded.seen_lengths + (sample.finished & model.stops)
     events = weighted_total(lengths, sample.weights)
     if isinstance(model, Transducer):
@@ -66,11 +69,18 @@ def scored(given: object, words: Iterable[Word]) -> tuple[float, float]:
     return weighted_total(model.log_prob(sample), sample.weights), events
 
 
+@scored.register(EmissionHMM)
+def _scored_rows(given: EmissionHMM[Any], words: Iterable[object]) -> tuple[float, float]:
+    data = given.encode(words)
+    seen = np.repeat(data.weights, data.lengths)[~np.isnan(data.values).all(axis=1)]
+    return weighted_total(given.log_prob(data), data.weights), float(seen.sum())
+
+
 def _model_of(given: Fitted | Fit[Fitted]) -> Fitted:
     return given.model if isinstance(given, Fit) else given
 
 
-def _checked(model: object) -> Fitted:
+def _checked(model: object) -> Stochastic[Any] | Transducer[Any]:
     if not isinstance(model, Stochastic | Transducer):
         raise InvalidModel(f"expected a stochastic model, or the fit of one, not {model!r}")
     return model

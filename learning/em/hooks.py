@@ -18,6 +18,9 @@ from learning.em.observations import WHOLE, D
 
 Arrays: TypeAlias = tuple[Floats, ...]
 ReadColumn: TypeAlias = Callable[[str, type[np.generic]], NDArray[Any]]
+OnShards: TypeAlias = Callable[[Callable[[Iterable[object]], Alphabet]], list[Alphabet]]
+
+BURN_IN = 1_000_000  # the tokens by which an online start has found its optimum
 
 
 class Estimate(NamedTuple):
@@ -59,8 +62,10 @@ class FamilyTags(NamedTuple):
     """Each state has hidden states of its own, so even a single one has local optima."""
     batch_per_state: int = 0
     """The least number of observations for each state in a mini-batch of the search."""
-    search_first: bool = False
-    """Online EM should hold back the beginning of the stream, and run the batch search on it."""
+    densities: bool = False
+    """Its scores depend on the data's units, so sizes are compared by BIC and not on a split."""
+    search_first: int = 0
+    """Online EM should hold back so many tokens of the stream, and run the batch search on them."""
     warm_up: bool = False
     """Online EM should first take steps on the pieces that `cut_long` gives."""
 
@@ -74,6 +79,13 @@ class FamilyHooks(ABC, Generic[D]):
 
     @abstractmethod
     def prepare(self, observations: Iterable[object]) -> D: ...
+
+    def check_words(self, observations: object) -> None:
+        """Refuse a collection whose layout would be misread once it is cut into batches."""
+
+    def shared_labels(self, on_shards: OnShards) -> Alphabet:
+        """The labels for `with_options`, if the data is no `Sample` and is held in shards."""
+        return Alphabet()
 
     # Settings and sizes
 
@@ -106,6 +118,10 @@ class FamilyHooks(ABC, Generic[D]):
     def n_estimated(self, n_states: int) -> int | None:
         """The number of free parameters for AIC and BIC, or None to count those of the model."""
         return None
+
+    def score_scale(self, counts: Arrays, score: float) -> float:
+        """What a tolerance is a fraction of, given the counts and the score of an E-step."""
+        return abs(score)
 
     def min_batch_tokens(self, parameters: Arrays) -> float:
         """The fewest tokens (see `Family.sizes`) from which an M-step should be taken."""
@@ -145,9 +161,13 @@ class FamilyHooks(ABC, Generic[D]):
         """Counts that stand for a starting model, and weigh about as much as `counts`."""
         return counts
 
+    def rough_counts(self, parameters: Arrays, weight: float) -> Arrays:
+        """Counts from no data, which serve only to make room for new labels in a starting model."""
+        return tuple(weight * own for own in parameters)
+
     def as_endless(self) -> Self:
         """The family for one endless sequence, whose observations are single steps."""
-        raise InvalidSetting("one endless sequence needs family=HMM or family=Process")
+        raise InvalidSetting("one endless sequence needs the family HMM, Process or HMMOf")
 
     def carry_filter(self, parameters: Arrays, counts: Arrays) -> Arrays:
         """For an endless sequence, `parameters` starting where the block with `counts` ended."""

@@ -55,7 +55,9 @@ def fit_labelled(
     check_number("smoothing", smoothing, optional=True)
     sample, paths = training_sample(words), as_sample(states)
     _check_paths(sample, paths, family)
-    own = Automata(family, alphabet=sample.alphabet, smoothing=smoothing, unit=unit_weight(sample))
+    own = Automata(
+        family, alphabet=sample.alphabet, smoothing=smoothing, unit=unit_weight(sample.weights)
+    )
     shapes = own.shapes(len(paths.alphabet))
     visited, offsets, lengths = paths.encoded.symbols, paths.encoded.offsets, paths.encoded.lengths
     weights = np.repeat(sample.weights, lengths)

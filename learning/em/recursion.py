@@ -61,7 +61,8 @@ def passes(
         counts, score = expect(parameters)
         parameters = tuple(family.maximise(counts, parameters))
         change = abs(score - history[-1]) if history else math.inf
-        slow = bool(fraction) and change <= fraction * max(abs(score), _LEAST_SCALE)
+        scale = max(family.score_scale(counts, score), _LEAST_SCALE)
+        slow = bool(fraction) and change <= fraction * scale
         converged = slow and change <= most
         history.append(score)
         report("EM passes", len(history), max_iter)

@@ -16,12 +16,14 @@ from typing import (
 
 from automata.errors import InvalidSetting
 from automata.models.distribution import Distribution
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.stochastic import PFA
 from automata.models.transducer import Transducer
 from automata.semirings.floats import NonNegative
 from automata.settings import check_integer, check_number
 from learning.em.families.automata import CLASSES, AnyStochastic
 from learning.em.families.endless import Processes
+from learning.em.families.rows.hmms import HMMOf, unlearnt
 from learning.em.families.starts import AutomataWithOptions, Init, unclipped
 from learning.em.families.transducers import InputOutput
 from learning.em.family import AnyFamily, Family
@@ -63,6 +65,9 @@ def default_family(init: object) -> AnyFamily[object]:
     return _of_class(next((kind for kind in kinds if isinstance(init, kind)), PFA))
 
 
+default_family.register(EmissionHMM, lambda init: HMMOf(unlearnt(init.emissions)))
+
+
 def _of_class(kind: type[object]) -> AnyFamily[object]:
     own = cast(type[AnyStochastic], kind)
     if kind not in CLASSES:
@@ -94,7 +99,7 @@ class EMSettings(Generic[Model]):
         if not (isinstance(self.family, Family | None) or self.family in (*CLASSES, Transducer)):
             raise InvalidSetting(
                 "family must be PFA, StoppingHMM, Process, HMM, Transducer or an instance "
-                f"of Family, not {self.family!r}"
+                f"of Family, such as HMMOf(Gaussian()), not {self.family!r}"
             )
         object.__setattr__(self, "init", unclipped(self.init))
         if not isinstance(self.fixed, Collection):

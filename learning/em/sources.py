@@ -1,7 +1,7 @@
 """Where batch EM gets its counts: data in this process, or shards on a cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, NamedTuple, TypeAlias, cast
@@ -82,6 +82,10 @@ class Remote(ABC):
     @abstractmethod
     def labels(self) -> Alphabet:
         """Read the observations as words, and give their labels."""
+
+    @abstractmethod
+    def each(self, function: Callable[[Iterable[object]], Alphabet]) -> list[Alphabet]:
+        """What `function` finds in each part."""
 
     @abstractmethod
     def prepared(self, family: Family[D, object]) -> Source[D]:

@@ -171,6 +171,12 @@ def absolute(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     return _call(builder, "fabs", value)
 
 
+def power_of_two(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    integers = ir.VectorType(ir.IntType(64), LANES)
+    shifted = builder.shl(builder.bitcast(value, integers), integers([52] * LANES))
+    return builder.bitcast(shifted, value.type)
+
+
 def maximum(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 

@@ -112,6 +112,12 @@ def absolute(vector: Vector) -> Vector:
     return np.abs(vector)
 
 
+@compiled_as(lanewise(codegen.power_of_two))
+def power_of_two(vector: Vector) -> Vector:
+    """The float64 numbers whose exponent fields are the lowest bits of these."""
+    return (vector.view(np.int64) << 52).view(np.float64)
+
+
 @compiled_as(lanewise(codegen.maximum))
 def maximum(left: Vector, right: _Operand) -> Vector:
     """The larger in each lane; `right` where either is NaN."""

@@ -112,6 +112,9 @@ class Shards(Remote):
             return Alphabet(alphabets[0])
         return Alphabet.sorted(dict.fromkeys(chain.from_iterable(alphabets)))
 
+    def each(self, function: Callable[[Iterable[object]], Alphabet]) -> list[Alphabet]:
+        return self._workers.gather(self._each(function))
+
     def prepared(self, family: Family[D, object]) -> Source[D]:
         return _OnCluster(self._workers, family, self._each(family.prepare))
 

@@ -11,9 +11,9 @@ from automata.models.stochastic import HMM
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from automata.storage.factored import Factored
 from learning.data.sample import Sample
-from learning.em.families.mixtures import cluster_weights
+from learning.em.families.reseeding import cluster_weights
 from learning.em.families.words import WordFamily, frequencies, log_likelihood_of, padded_rows
-from learning.em.hooks import Arrays, Estimate, FamilyTags
+from learning.em.hooks import BURN_IN, Arrays, Estimate, FamilyTags
 from learning.em.search.split_merge import SplitMerge, jittered
 from learning.estimation.parameters import divided
 from learning.estimation.split_merge import merge_axis, split_axis
@@ -34,7 +34,7 @@ class BagOfWords(WordFamily[HMM[NonNegative]], SplitMerge[Sample, HMM[NonNegativ
     @property
     def em_tags(self) -> FamilyTags:
         # Whole documents pick their clusters at the first step, and no later one splits a cluster.
-        return super().em_tags._replace(search_first=True)
+        return super().em_tags._replace(search_first=BURN_IN)
 
     def shapes(self, n_states: int) -> tuple[tuple[int, ...], ...]:
         labels = len(self.alphabet)

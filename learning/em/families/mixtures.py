@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -18,15 +18,25 @@ from automata.arrays import Floats, log_of
 from automata.engine.corpus.encoding import encode
 from automata.errors import ImpossibleWord, InvalidModel, WordIndex
 from automata.limits import check_cells
+from automata.models.emissions.base import Emitted
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.semirings.base import P
 from automata.semirings.floats import NONNEGATIVE, NonNegative
 from automata.settings import check_choice, check_integer
 from learning.data.sample import Sample
-from learning.em.families.automata import CLASSES, STRENGTH, AnyStochastic, Automata
-from learning.em.families.reseeding import Reseeding, clusters_of, shares_of, stacked
-from learning.em.families.words import WordFamily, log_likelihood_of
+from learning.em.families.automata import CLASSES, AnyStochastic, Automata
+from learning.em.families.reseeding import (
+    BigramProfiles,
+    Reseeding,
+    clusters_of,
+    shares_of,
+    stacked,
+)
+from learning.em.families.rows.hmms import HMMOf
+from learning.em.families.rows.mixtures import MixtureOfRows, row_components
+from learning.em.families.words import WordFamily
 from learning.em.hooks import Arrays
 from learning.estimation.parameters import EMISSIONS, FINAL, INITIAL, MOVES, Parameters
 
@@ -35,7 +45,6 @@ if TYPE_CHECKING:
 
 Mixed: TypeAlias = PFA[NonNegative] | Process[NonNegative]
 
-_MOST_CLUSTERS = 32
 # The most states, matrix entries and nats a word for which the clusters are counted in one pass.
 _JOINT_STATES = 64
 _JOINT_CELLS = 2**16
@@ -43,16 +52,24 @@ _JOINT_NATS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureOf(Reseeding[Mixed]):
+class MixtureOf(Reseeding[Sample, Mixed], WordFamily[Mixed]):
     """Each word comes from one of several automata. The model has a block for each.
 
     Args:
-        kind: The class of the components: `PFA`, `StoppingHMM`, `Process` or `HMM`.
+        kind: The class of the components: `PFA`, `StoppingHMM`, `Process` or `HMM`; or an
+            `HMMOf`, and then the model is an `EmissionHMM`.
         states: The number of states in each component.
     """
 
     kind: type[AnyStochastic] = PFA
     states: int = 2
+
+    @overload
+    def __new__(cls, kind: HMMOf[Emitted], states: int = 2) -> MixtureOfRows[Emitted]: ...  # type: ignore[misc]
+    @overload
+    def __new__(cls, kind: type[AnyStochastic] = PFA, states: int = 2) -> Self: ...
+    def __new__(cls, kind: object = PFA, states: int = 2, **_: object) -> object:  # type: ignore[misc]
+        return MixtureOfRows(kind, states) if isinstance(kind, HMMOf) else super().__new__(cls)
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, CLASSES)
@@ -77,9 +94,6 @@ class MixtureOf(Reseeding[Mixed]):
         check_cells(max(shapes, key=math.prod), f"a mixture of {n_states:,} automata", copies=10)
         return ((n_states,), *shapes)
 
-    def most_states(self) -> int:
-        return _MOST_CLUSTERS
-
     def initialise(self, data: Sample, n_states: int, random: np.random.Generator) -> Arrays:
         self.shapes(n_states)
         parts = [self.component.initialise(data, self.states, random) for _ in range(n_states)]
@@ -88,14 +102,13 @@ class MixtureOf(Reseeding[Mixed]):
     def expect(self, parameters: Arrays, data: Sample) -> tuple[Arrays, float]:
         if self._fits_one_pass(parameters, data):
             return self._expect_as_one(parameters, data)
-        shares, log_probs = shares_of(self.joint_logs(parameters, data))
-        log_likelihood = log_likelihood_of(log_probs, data.weights)
-        shares *= data.weights
-        counts = [
-            self.component.count(own, data, weights, data.finished & self.kind.stops)[0]
-            for own, weights in zip(clusters_of(parameters), shares, strict=True)
-        ]
-        return stacked(shares.sum(axis=1), counts), log_likelihood
+        return super().expect(parameters, data)
+
+    def cluster_counts(self, parameters: Arrays, data: Sample, weights: Floats) -> Arrays:
+        return self.component.count(parameters, data, weights, data.finished & self.kind.stops)[0]
+
+    def profiles(self, data: Sample) -> BigramProfiles:
+        return BigramProfiles(data)
 
     def joint_logs(self, parameters: Arrays, data: Sample) -> Floats:
         from automata.engine.backends.dense import DenseBackend
@@ -146,10 +159,6 @@ class MixtureOf(Reseeding[Mixed]):
             counts[EMISSIONS].reshape(-1, *initial.shape).swapaxes(0, 1),
         ), log_likelihood
 
-    def maximise(self, counts: Arrays, previous: Arrays) -> Arrays:
-        parts = list(map(self.component.maximise, clusters_of(counts), clusters_of(previous)))
-        return stacked(cluster_weights(self, counts[0], previous[0]), parts)
-
     def model(self, parameters: Arrays) -> Mixed:
         models = [self.component.model(own) for own in clusters_of(parameters)]
         return cast(Mixed, mixture(models, parameters[0].tolist()))
@@ -158,19 +167,24 @@ class MixtureOf(Reseeding[Mixed]):
         return stacked(arrays[0], list(map(self.component.padded_arrays, clusters_of(arrays))))
 
 
-def cluster_weights(family: WordFamily[object], sizes: Floats, previous: Floats) -> Floats:
-    """The M-step for the share of each cluster."""
-    raised = sizes + (STRENGTH * family.unit if family.smoothing is None else family.smoothing)
-    return raised / raised.sum() if raised.any() else previous
-
-
-def memberships(model: AnyStochastic, words: Iterable[Word]) -> Floats:
+def memberships(model: AnyStochastic | EmissionHMM[Any], words: Iterable[object]) -> Floats:
     """A row for each word: the probability that each component of a mixture made it.
 
     `model` was learnt with `MixtureOf` or `BagOfWords`, or built by `mixture`.
     """
+    shares, log_probs = shares_of(_joint_logs(model, words))
+    for index in np.flatnonzero(log_probs == -math.inf)[:1].tolist():
+        raise ImpossibleWord(("no component can produce the word at index ", WordIndex(index)))
+    return np.ascontiguousarray(shares.T)
+
+
+def _joint_logs(model: AnyStochastic | EmissionHMM[Any], words: Iterable[object]) -> Floats:
+    if isinstance(model, EmissionHMM):
+        (weights, models), data = zip(*row_components(model), strict=True), model.encode(words)
+        logs: Floats = np.array([own.log_prob(data) for own in models])
+        return logs + log_of(np.array(weights))[:, None]
     _check_mixture(model)
-    encoded = encode(words, model.alphabet)
+    encoded = encode(cast(Iterable[Word], words), model.alphabet)
     if model.operators.block_diagonal:
         check_cells(
             (len(model.operators.blocks()), len(encoded.words)), "the memberships", copies=3
@@ -184,14 +198,17 @@ def memberships(model: AnyStochastic, words: Iterable[Word]) -> Floats:
         logs = joint_logs(
             to_logs(model.initial), to_logs(bags.operators.emissions), encoded.words
         ).T
-    shares, log_probs = shares_of(logs)
-    for index in np.flatnonzero(log_probs == -math.inf)[:1].tolist():
-        raise ImpossibleWord(("no component can produce the word at index ", WordIndex(index)))
-    return np.ascontiguousarray(shares.T)
+    return logs
 
 
-def components(model: Stochastic[P]) -> list[tuple[float, Stochastic[P]]]:
+@overload
+def components(model: Stochastic[P]) -> list[tuple[float, Stochastic[P]]]: ...
+@overload
+def components(model: EmissionHMM[Emitted]) -> list[tuple[float, EmissionHMM[Emitted]]]: ...
+def components(model: AnyStochastic | EmissionHMM[Any]) -> list[tuple[float, Any]]:
     """The weight and the model of each component of a mixture, in the order of `memberships`."""
+    if isinstance(model, EmissionHMM):
+        return row_components(model)
     _check_mixture(model)
     semiring, operators = model.semiring, model.operators
     states = np.arange(model.n_states)

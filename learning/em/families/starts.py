@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from types import EllipsisType
-from typing import Self, TypeAlias, TypeVar, cast
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from automata.alphabet import Alphabet, Label
 from automata.arrays import Floats
 from automata.errors import InvalidSetting
 from automata.models.clipped import Clipped
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.transducer import Transducer
@@ -23,7 +24,7 @@ from learning.em.hooks import Arrays, FamilyOptions
 from learning.estimation.parameters import EMISSIONS, FINAL, INITIAL, MOVES, Parameters
 from learning.fit import Learner
 
-Init: TypeAlias = AnyModel | Clipped | Learner[object]
+Init: TypeAlias = AnyModel | Clipped | EmissionHMM[Any] | Learner[object]
 T = TypeVar("T")
 
 _START_NOISE = 0.01  # the share of random weights in a start whose zeros are accidents
@@ -58,7 +59,7 @@ class AutomataWithOptions(Automata[S]):
             check_choice(f"a part of the prior of a {self.name}", name, names)
             shape = None if size is None else family.shapes(size)[names[name]]
             alphabet = family.alphabet if names[name] == self.labelled else None
-            prior[names[name]] = _pseudo_counts(name, given, shape, alphabet)
+            prior[names[name]] = pseudo_counts(name, given, shape, alphabet)
         return replace(family, fixed=frozenset(names[name] for name in fixed), prior=prior)
 
     def starting_point(self, options: FamilyOptions, data: Sample) -> tuple[Self, Arrays | None]:
@@ -93,14 +94,18 @@ def unclipped(model: T) -> T | AnyStochastic:
     return to_pfa_approximately(model.model) if model.stops else to_process_approximately(model)
 
 
-def _learnt(init: object, sample: Sample, n_states: int | None) -> AnyModel:
+def learnt_model(init: object, sample: Sample, n_states: int | None) -> object:
     """What the learner `init` makes of `sample`. One without a size is given `n_states`."""
     learner = cast(Learner[object], init)
     if is_dataclass(learner) and any(
         own.name == "n_states" and getattr(learner, own.name) is None for own in fields(learner)
     ):
         learner = replace(learner, n_states=n_states)
-    model = unclipped(learner.fit(sample).model)
+    return unclipped(learner.fit(sample).model)
+
+
+def _learnt(init: object, sample: Sample, n_states: int | None) -> AnyModel:
+    model = learnt_model(init, sample, n_states)
     if not isinstance(model, MA):
         raise InvalidSetting(f"init must learn an automaton, not {type(model).__name__}")
     return model
@@ -161,7 +166,7 @@ def _unrounded(parameters: Arrays, model: AnyModel) -> Arrays:
     )
 
 
-def _pseudo_counts(
+def pseudo_counts(
     name: str, given: object, shape: tuple[int, ...] | None, alphabet: Alphabet | None
 ) -> Floats:
     """A part of `prior` as an array. `alphabet` is given if the part has a row for each label."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from automata.alphabet import GAP, Alphabet, Label, Word
 from automata.arrays import Floats, Indices, offsets_of
+from automata.engine.corpus.encoding import check_layout
 from automata.engine.corpus.words import Words
 from automata.errors import FormatError, ImpossibleWord, WordIndex
 from automata.models.ma import MA
@@ -18,7 +19,7 @@ from learning.em.hooks import Arrays, FamilyOptions, FamilyTags, ReadColumn
 from learning.em.observations import SAMPLES
 from learning.estimation.cutting import cut, regular_starts
 
-_PIECE_LENGTH = 250  # symbols
+PIECE_LENGTH = 250  # symbols
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,6 +43,9 @@ class WordFamily(Family[Sample, M_co]):
     @property
     def em_tags(self) -> FamilyTags:
         return FamilyTags(reads_words=True, nonnegative_counts=True, may_reject=False)
+
+    def check_words(self, observations: object) -> None:
+        check_layout(observations)
 
     def prepare(self, observations: Iterable[object]) -> Sample:
         sample = as_sample(cast(Iterable[Word], observations))
@@ -79,7 +83,7 @@ class WordFamily(Family[Sample, M_co]):
         )
 
     def starting_point(self, options: FamilyOptions, data: Sample) -> tuple[Self, Arrays | None]:
-        return replace(self, unit=unit_weight(data)), None
+        return replace(self, unit=unit_weight(data.weights)), None
 
     def with_default_prior(self) -> Self:
         # Less smoothing would rule out words of the next mini-batch, and more would drown this one.
@@ -90,9 +94,9 @@ class WordFamily(Family[Sample, M_co]):
         return max(super().min_batch_tokens(parameters), emissions / 2)
 
     def cut_long(self, data: Sample) -> Sample:
-        if len(data.encoded.symbols) < 2 * _PIECE_LENGTH * len(data):
+        if len(data.encoded.symbols) < 2 * PIECE_LENGTH * len(data):
             return data
-        starts = regular_starts(data.encoded, _PIECE_LENGTH)
+        starts = regular_starts(data.encoded, PIECE_LENGTH)
         words, owners, finished, _ = cut(data.encoded, data.finished, starts)
         return Sample.from_encoded(data.alphabet, words, data.weights[owners], finished=finished)
 
@@ -153,9 +157,9 @@ class WordFamily(Family[Sample, M_co]):
         return SAMPLES.from_columns(columns, labels)
 
 
-def unit_weight(sample: Sample) -> float:
+def unit_weight(weights: Floats) -> float:
     """The mean positive weight, if that is less than one; never so little that priors underflow."""
-    weights = sample.weights[sample.weights > 0]
+    weights = weights[weights > 0]
     if not len(weights):
         return 1.0
     return max(min(1.0, float(weights.mean())), 1e-30 * float(weights.sum()))

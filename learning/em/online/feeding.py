@@ -21,7 +21,7 @@ from automata.alphabet import Alphabet, Label
 from automata.errors import ImpossibleWord, InvalidSample
 from automata.files import FilePath
 from learning.em.family import M_co, counted_from
-from learning.em.observations import Data
+from learning.em.observations import Data, data_type
 from learning.em.online import updates
 from learning.em.online.drift import FEW_WORDS, DriftTest, Warn
 from learning.em.online.reading import CHUNK, Chunks, OtherWords, StreamCursor
@@ -146,7 +146,7 @@ class Feeder(Generic[M_co]):
         def renumbered() -> Iterator[Data]:
             nonlocal labels, position
             for data in pieces:
-                if self._family.em_tags.reads_words:
+                if data_type(data).labels(data):
                     words = cast(Iterable[object], data)
                     data, labels = self._family.prepare_stream(words, labels, self._plan.closed)
                 position = position.after(data)

@@ -17,9 +17,10 @@ import numpy as np
 
 from automata.alphabet import UNKNOWN, Alphabet, Label
 from automata.arrays import Floats
-from automata.engine.corpus.encoding import check_layout
 from automata.errors import InvalidSample
 from automata.files import FilePath
+from automata.models.emissions.base import Emitted
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.stochastic import HMM, PFA
 from automata.semirings.floats import NonNegative
@@ -31,7 +32,7 @@ from learning.em.online.drift import warn_in_python
 from learning.em.online.feeding import Feeder
 from learning.em.online.reading import chunks_of
 from learning.em.online.run import Run, check_rereadable
-from learning.em.online.schedule import BURN_IN, StepSchedule
+from learning.em.online.schedule import StepSchedule
 from learning.em.online.state import OnlineState, RunPlan, RunProgress, given_start, random_start
 from learning.em.settings import EMSettings, Learnt, Model, SharedKeywords, Start, Trainable
 from learning.fit import Fit
@@ -108,6 +109,15 @@ class OnlineEM(EMSettings[Model]):
             init: Trainable[Learnt],
             **settings: Unpack[OnlineKeywords],
         ) -> None: ...
+        @overload
+        def __init__(
+            self: "OnlineEM[EmissionHMM[Emitted]]",
+            n_states: int | None = None,
+            *,
+            family: None = None,
+            init: EmissionHMM[Emitted],
+            **settings: Unpack[OnlineKeywords],
+        ) -> None: ...
         @overload  # mypy knows no more than this of an item of `[PFA, HMM]`
         def __init__(
             self: "OnlineEM[Stochastic[NonNegative]]",
@@ -176,8 +186,7 @@ class OnlineEM(EMSettings[Model]):
             every: Seconds between checkpoints.
         """
         check_number("every", every)
-        if self._family.em_tags.reads_words:
-            check_layout(words)
+        self._family.with_options(self._options._replace(prior=None), ()).check_words(words)
         if self.passes:
             check_rereadable(words)
         labels = data_type(words).labels(words) if self._options.model is None else ()
@@ -207,7 +216,7 @@ class OnlineEM(EMSettings[Model]):
         schedule = StepSchedule(batch_size, self.step, self.decay)
         held = 0 if self.init is options.model else _FOR_A_LEARNER
         if self.restarts > 1 and self.n_states and family.em_tags.search_first:
-            held = BURN_IN
+            held = family.em_tags.search_first
         plan = RunPlan(
             schedule,
             partial(self._begin, schedule),

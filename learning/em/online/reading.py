@@ -12,6 +12,7 @@ import numpy as np
 from automata.alphabet import Word
 from automata.engine.corpus.encoding import iterate_words
 from automata.errors import InvalidSample
+from automata.models.emissions.series import Series
 from learning.data.sample import Sample
 from learning.em.family import counted_from
 from learning.em.observations import Data
@@ -108,8 +109,11 @@ class StreamCursor:
         return data
 
 
-def chunks_of(words: Iterable[object]) -> Iterator[Sample | list[Word]]:
+def chunks_of(words: Iterable[object]) -> Chunks:
     """`words`, or those of a series of samples, a bounded number at a time."""
+    if isinstance(words, Series):
+        yield words
+        return
     if isinstance(words, Sample):
         if len(words) <= CHUNK:
             yield words
@@ -137,7 +141,7 @@ def chunks_of(words: Iterable[object]) -> Iterator[Sample | list[Word]]:
         count = max(1, min(CHUNK, _CHUNK_SYMBOLS * len(chunk) // symbols))
 
 
-def _chunks_of_sample(item: object) -> Iterator[Sample | list[Word]]:
+def _chunks_of_sample(item: object) -> Chunks:
     if not isinstance(item, Sample):
         raise InvalidSample(f"a series of samples cannot also hold a {type(item).__name__}")
     return chunks_of(item)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Generic, cast
 
 from automata.alphabet import Label
+from automata.arrays import Floats
 from automata.errors import InvalidSample, InvalidSetting
 from automata.files import FilePath
 from automata.models.distribution import Distribution
@@ -91,12 +92,22 @@ class Run(Generic[M_co]):
 
     def next_symbol(self) -> dict[Label, float]:
         """For one endless sequence, the distribution of the symbol that comes next."""
-        state = updates.caught_up(self._plan, self._progress)
-        if not self._plan.endless:
-            raise InvalidSetting("this run is over whole words; use run.model.next_symbol(prefix)")
+        state = self._followed("next_symbol(prefix)")
         filtered = state.starts[0].estimate.parameters[0]
-        model: Distribution = state.family.model((filtered, *self._parameters(state)[1:]))
+        model = state.family.model((filtered, *self._parameters(state)[1:]))
+        if not isinstance(model, Distribution):
+            raise InvalidSetting("this sequence has no symbols; run.belief is of its next state")
         return model.next_symbol()
+
+    @property
+    def belief(self) -> Floats:
+        """For one endless sequence, the distribution of the state that the next step comes from."""
+        return self._followed("filter(prefix).belief").starts[0].estimate.parameters[0].copy()
+
+    def _followed(self, otherwise: str) -> OnlineState:
+        if not self._plan.endless:
+            raise InvalidSetting(f"this run is over whole words; use run.model.{otherwise}")
+        return updates.caught_up(self._plan, self._progress)
 
     def save(self, path: FilePath) -> None:
         """Write a checkpoint, atomically. `OnlineEM.resume` goes on from it exactly."""

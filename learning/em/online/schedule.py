@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from learning.em.family import AnyFamily
+from learning.em.hooks import BURN_IN
 from learning.em.observations import Data
 
-BURN_IN = 1_000_000  # the tokens by which a start has found its optimum
 _LATE_DECAY = 0.8
 _LEAST_WINDOW = 400
 _LARGEST_BATCH = 1 << 17

@@ -12,10 +12,10 @@ import numpy as np
 from automata.alphabet import Alphabet, Label
 from automata.engine.threads import in_order
 from learning.em.family import AnyFamily, added, checked_expect, scaled
-from learning.em.hooks import Arrays, Estimate
+from learning.em.hooks import BURN_IN, Arrays, Estimate
 from learning.em.observations import Data, total_weight
 from learning.em.online.position import StreamPosition
-from learning.em.online.schedule import BURN_IN, StepSchedule
+from learning.em.online.schedule import StepSchedule
 from learning.em.recursion import mini_batches, stepped, updated
 from learning.em.search.racing import search
 
@@ -132,7 +132,7 @@ def given_start(
     size = len(parameters[0])
     if not len(batch):
         return OnlineState(family, (OnlineStart(size, Estimate(parameters)),))
-    rough = scaled(parameters, max(words, 1))  # serves only to make room for new labels
+    rough = family.rough_counts(parameters, max(words, 1))
     state = OnlineState(family, (OnlineStart(size, Estimate(parameters, rough), rough),))
     state = widened(state, family.with_labels_of(batch))
     family, parameters = state.family, state.starts[0].estimate.parameters

@@ -47,7 +47,8 @@ def _converged(
         before, (counts, score) = score, checked_expect(family, estimate.parameters, data)
         estimate, gain = updated(family, estimate, counts, 0), score - before
         if number >= _PASSES[0] and (
-            gain <= _TOLERANCE * abs(score) or score + _PATIENCE * gain < goal
+            gain <= _TOLERANCE * family.score_scale(counts, score)
+            or score + _PATIENCE * gain < goal
         ):
             break
     return score, estimate

@@ -85,12 +85,12 @@ def search(
     for start in range(restarts):
         for entry in (entry for entry in entries if entry.since == start):
             best[entry.start] = entry
-            leader = entry if _beats(entry, leader) else leader
+            leader = entry if _beats(family, entry, leader) else leader
         if start >= _FIRST_WITH_MOVES:
             (own,) = randoms[start].spawn(1)
             moved = moves.improved(family, leader.estimate, parts[start % len(parts)], own)
             found = leader if moved is None else _scored(family, leader, moved, data)
-            leader = found if _beats(found, leader) else leader
+            leader = found if _beats(family, found, leader) else leader
             report("EM moves", start + 1, restarts)
         if start and not (leaders and leaders[-1] is leader.estimate.parameters):
             leaders.append(leader.estimate.parameters)
@@ -113,8 +113,10 @@ def _promoted(running: list[_Start]) -> list[_Start]:
     return promoted
 
 
-def _beats(entry: _Start, leader: _Start) -> bool:
-    return entry.score > leader.score + _TIE * abs(leader.score)
+def _beats(family: Family[D, object], entry: _Start, leader: _Start) -> bool:
+    return entry.score > leader.score + _TIE * family.score_scale(
+        leader.estimate.counts, leader.score
+    )
 
 
 def _scored(family: Family[D, object], entry: _Start, estimate: Estimate, data: D) -> _Start:

@@ -1,0 +1,1 @@
+"""Hidden Markov models whose states emit real numbers, counts or several channels."""

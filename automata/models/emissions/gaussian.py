@@ -1,0 +1,314 @@
+"""Gaussian emissions, with a diagonal or a full covariance.
+
+Sums are of deviations from each column's median, so an offset costs no digits. The default M-step
+adds a prior at the data's finest scale, and keeps each variance above a floor. Both come from the
+data, so a fit does not depend on the units.
+
+A gap is integrated out. With a full covariance, the E-step takes the moments of the missing values
+given the others (Ghahramani and Jordan, 1994), at a cost of columns cubed for each pattern of gaps.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from automata.arrays import Flags, Floats, Indices, frozen
+from automata.errors import InvalidModel
+from automata.models.emissions.base import BuiltIn, by_column, finite_array
+from automata.models.emissions.series import Cells
+from automata.settings import check_choice
+
+_LOG_TWO_PI = math.log(2 * math.pi)
+_SAMPLED = 4096  # steps that a column's scale is measured on
+_QUANTILE, _NORMAL_QUANTILE = 0.05, 0.0887  # of the distance between two standard normal values
+_FLOOR = 1e-3  # of the finest variance
+_CONSTANT_SCALE = 1e-3  # of the value, in a column that has only one
+_ROUNDING = 1e-13  # of a second moment: a smaller variance is lost when the mean is taken off
+_MOST_PATTERNS = 1024
+_KINDS = ("diagonal", "diag", "full")
+_SPREADS = frozenset({"variances", "covariances"})
+
+
+class Gaussian(BuiltIn):
+    """Real numbers: a normal distribution over the columns.
+
+    Args:
+        covariance: "diagonal" (or "diag") for columns independent given the state, or "full".
+        means: For a model of your own, a row for each state.
+        variances: With `means`, a row for each state.
+        covariances: Or, with `means`, a matrix for each state, which makes the covariance full.
+        columns: How many columns it reads, among `Channels`.
+    """
+
+    separable = ("means", "variances", "covariances")
+
+    def __init__(
+        self,
+        covariance: Literal["diagonal", "diag", "full"] = "diagonal",
+        *,
+        means: ArrayLike | None = None,
+        variances: ArrayLike | None = None,
+        covariances: ArrayLike | None = None,
+        columns: int | None = None,
+    ) -> None:
+        check_choice("covariance", covariance if isinstance(covariance, str) else ..., _KINDS)
+        super().__init__(columns=columns)
+        self.full = covariance == "full" or covariances is not None
+        spread = covariances if variances is None else variances
+        if means is None and spread is None:
+            return
+        if means is None or spread is None or not (variances is None or covariances is None):
+            raise InvalidModel("a Gaussian needs means, and either variances or covariances")
+        centres = by_column(means, "the means", columns)
+        size, self.columns = centres.shape
+        if variances is None:
+            spreads = finite_array(spread, "the covariances")
+        else:
+            spreads = by_column(spread, "the variances", self.columns)[:, None]
+            spreads = spreads * np.eye(self.columns) if self.full else spreads
+        if spreads.shape != (size, self.columns if self.full else 1, self.columns):
+            raise InvalidModel(f"a spread of shape {np.shape(spread)} does not fit {centres.shape}")
+        for state, own in enumerate(spreads):
+            _check_spread(own, state)
+        self.parameters = frozen(np.concatenate([centres[:, None], spreads], axis=1))
+
+    @property
+    def means(self) -> Floats:
+        """A row for each state."""
+        return self.parameters[:, 0]
+
+    @property
+    def variances(self) -> Floats:
+        """A row for each state."""
+        return self.covariances.diagonal(0, 1, 2) if self.full else self.parameters[:, 1]
+
+    @property
+    def covariances(self) -> Floats:
+        """A matrix for each state."""
+        spreads = self.parameters[:, 1:]
+        return spreads if self.full else spreads * np.eye(spreads.shape[2])
+
+    def tables(self) -> Mapping[str, Floats]:
+        name = "covariances" if self.full else "variances"
+        return {"means": self.means, name: getattr(self, name)}
+
+    def n_free(self, zeros: bool, fixed: Collection[str]) -> int:
+        means = self.means.size
+        spreads = means * (self.means.shape[1] + 1) // 2 if self.full else means
+        return means * ("means" not in fixed) + spreads * _SPREADS.isdisjoint(fixed)
+
+    def draw(self, states: Cells, random: np.random.Generator) -> Cells:
+        noise = random.standard_normal((len(states), self.means.shape[1]))
+        if not self.full:
+            return np.asarray(self.means[states] + noise * np.sqrt(self.variances)[states])
+        for state, root in enumerate(np.linalg.cholesky(self.covariances)):
+            noise[states == state] @= root.T
+        return np.asarray(self.means[states] + noise)
+
+    def __repr__(self) -> str:
+        return 'Gaussian("full")' if self.full else "Gaussian()"
+
+    # Densities
+
+    @cached_property
+    def _prepared(self) -> dict[bytes, tuple[Floats, ...]]:
+        """The kernels' tables, for each pattern of gaps."""
+        return {}
+
+    def add_logs(self, rows: Floats, out: Floats) -> None:
+        from automata.engine.likelihoods import densities
+
+        if not self.full:
+            densities.add_diagonal_logs(rows, self._tables(np.zeros(0, np.bool_))[0], out)
+            return
+        for seen, steps in _patterns(rows):
+            if steps is None:
+                densities.add_full_logs(rows, self._tables(seen), out)
+                continue
+            some = np.zeros((len(steps), out.shape[1]))
+            densities.add_full_logs(_picked(rows, steps, seen), self._tables(seen), some)
+            out[steps] += some
+
+    def _tables(self, seen: Flags) -> tuple[Floats, ...]:
+        from automata.engine.likelihoods.densities import by_state
+
+        if known := self._prepared.get(seen.tobytes()):
+            return known
+        tables: tuple[Floats, ...]
+        if self.full:
+            roots, scales = _inverse_roots(self.covariances[:, seen][:, :, seen])
+            logs = np.log(roots.diagonal(0, 1, 2) / scales) - _LOG_TWO_PI / 2
+            tables = self.means[:, seen], roots / scales[:, None], logs.sum(axis=1)
+        else:
+            logs = -(np.log(self.variances) + _LOG_TWO_PI) / 2
+            tables = (np.stack([-self.means, -0.5 / self.variances, logs], axis=2),)
+        tables = tuple(map(by_state, tables))
+        if len(self._prepared) < _MOST_PATTERNS:
+            self._prepared[seen.tobytes()] = tables
+        return tables
+
+    # Learning
+
+    def calibrate(self, rows: Floats) -> Floats:
+        """Each column's centre, then its finest variance, then the floor of its variances."""
+        return np.array([_measured(column) for column in rows.T]).T.ravel()
+
+    def sums(self, rows: Floats, weights: Floats, calibration: Floats) -> Floats:
+        """Of the deviations to the powers 0, 1 and 2; if full, of z z' for z = (1, deviations)."""
+        from automata.engine.likelihoods.densities import power_sums, product_sums
+
+        centre = calibration[: rows.shape[1]]
+        if not self.full:
+            return power_sums(rows, centre, weights)
+        if not len(self.parameters) and np.isnan(rows).any():
+            # A start has no covariances yet, so it fills gaps as if the columns were independent.
+            rough = Gaussian().estimate(power_sums(rows, centre, weights), calibration, 1e-3, ())
+            filler = Gaussian("full", means=rough[:, 0], variances=rough[:, 1])
+            return filler.sums(rows, weights, calibration)
+        total = np.zeros((weights.shape[1], len(centre) + 1, len(centre) + 1))
+        for seen, steps in _patterns(rows):
+            if steps is None:
+                return product_sums(rows, centre, weights)
+            sums = product_sums(_picked(rows, steps, seen), centre[seen], weights[steps])
+            if seen.all():
+                total += sums
+            else:
+                size = len(self.parameters)
+                total[:size] += self._completed(sums[:size], seen, centre)
+        return total
+
+    def _completed(self, sums: Floats, seen: Flags, centre: Floats) -> Floats:
+        """The expected sums over all the columns, from those over the ones that were `seen`."""
+        covariances, means = self.covariances, self.means - centre
+        roots, scales = _inverse_roots(covariances[:, seen][:, :, seen])
+        roots = roots / scales[:, None]
+        whitened = covariances[:, :, seen] @ roots.mT
+        slopes = whitened @ roots
+        slopes[:, seen] = np.eye(seen.sum())
+        maps = np.zeros((len(sums), len(seen) + 1, sums.shape[1]))
+        maps[:, 0, 0], maps[:, 1:, 1:] = 1, slopes
+        maps[:, 1:, 0] = means - (slopes @ means[:, seen, None])[:, :, 0]
+        completed = maps @ sums @ maps.mT
+        residuals = (covariances - whitened @ whitened.mT) * np.outer(~seen, ~seen)
+        completed[:, 1:, 1:] += sums[:, :1, :1] * residuals
+        return np.asarray((completed + completed.mT) / 2)
+
+    def estimate(
+        self, sums: Floats, calibration: Floats, prior: float, fixed: Collection[str]
+    ) -> Floats:
+        centre, finest, floor = calibration.reshape(3, -1)
+        if self.full:
+            weights, firsts, seconds = sums[:, :1, :1], sums[:, :1, 1:], sums[:, 1:, 1:]
+        else:
+            weights, firsts, seconds = sums[:, :1], sums[:, 1:2], sums[:, 2:]
+        used = weights > 1e-300
+        divisors = np.where(used, weights, 1)
+        shifts, seconds = firsts / divisors, seconds / divisors
+        means = self.parameters[:, :1] if "means" in fixed else centre + shifts
+        spreads = seconds - self._squares(shifts)
+        if "means" in fixed:
+            spreads += self._squares(means - centre - shifts)
+        least = _ROUNDING * (seconds.diagonal(0, 1, 2)[:, None] if self.full else seconds)
+        least = np.maximum(least, floor if prior else _ROUNDING * finest)
+        if prior:
+            spreads = weights * spreads + prior * (np.diag(finest) if self.full else finest)
+            spreads /= weights + prior
+        if not _SPREADS.isdisjoint(fixed):
+            spreads = self.parameters[:, 1:]
+        else:
+            spreads = _floored(spreads, least) if self.full else np.maximum(spreads, least)
+        parameters = np.concatenate([means, spreads], axis=1)
+        if not used.all() and self.parameters.shape == parameters.shape:
+            return np.where(used, parameters, self.parameters)
+        return parameters
+
+    def _squares(self, rows: Floats) -> Floats:
+        return rows * (rows.mT if self.full else rows)
+
+    def expected_sums(self, calibration: Floats) -> Floats:
+        shifts = self.parameters[:, :1] - calibration[: self.columns]
+        seconds = self.parameters[:, 1:] + self._squares(shifts)
+        if not self.full:
+            return np.concatenate([np.ones_like(shifts), shifts, seconds], axis=1)
+        return np.block([[np.ones((len(shifts), 1, 1)), shifts], [shifts.mT, seconds]])
+
+
+def _measured(column: Floats) -> tuple[float, float, float]:
+    """A column's median, finest variance and floor.
+
+    The spread of all the values may be mostly that between states. The smallest changes from one
+    step to the next are within a state, and no outlier moves them. Values that are rounded to a
+    grid are no more exact than a uniform error within one cell.
+    """
+    stride = max(len(column) // _SAMPLED, 1)
+    values, changes = column[::stride], np.abs(column[1::stride] - column[:-1:stride])
+    if np.count_nonzero(changes > 0) < _SAMPLED // 8:
+        values = column[column == column]
+        changes = np.abs(np.diff(values))
+    values, changes = np.sort(values[values == values]), np.sort(changes[changes > 0])
+    centre = float(values[len(values) // 2]) if len(values) else 0.0
+    if not len(changes):
+        variance = max((_CONSTANT_SCALE * (centre or 1)) ** 2, 1e-290)
+        return centre, variance, variance
+    gaps = np.diff(values)
+    grid = float(gaps[gaps > 0].min(initial=changes[0]))
+    # On a grid the quantile is a whole cell, or several, however small the spread.
+    fine = max((changes[int(_QUANTILE * len(changes))] - grid) / _NORMAL_QUANTILE, grid / 2)
+    variance = max(min(fine, changes[len(changes) // 2]) ** 2, 1e-290)
+    return centre, variance, max(_FLOOR * variance, min(grid**2 / 12, variance))
+
+
+def _floored(covariances: Floats, least: Floats) -> Floats:
+    """The likeliest covariances whose variance in no direction is below that of diag(`least`)."""
+    # Rounding would leave no positive definite matrix if the largest variance were far beyond.
+    least = np.maximum(least, 100 * _ROUNDING * covariances.diagonal(0, 1, 2)[:, None])
+    scales = np.sqrt(least) * np.sqrt(least).mT
+    values, vectors = np.linalg.eigh(covariances / scales)
+    lift = (vectors * np.maximum(1 - values, 0)[:, None]) @ vectors.mT
+    return np.asarray(covariances + (lift + lift.mT) / 2 * scales)
+
+
+def _inverse_roots(covariances: Floats) -> tuple[Floats, Floats]:
+    """The inverse Cholesky factors of the correlations, and the standard deviations."""
+    scales = np.sqrt(covariances.diagonal(0, 1, 2))
+    factors = np.linalg.cholesky(covariances / scales[:, None] / scales[:, :, None])
+    return np.tril(np.linalg.inv(factors)), scales
+
+
+def _patterns(rows: Floats) -> Iterator[tuple[Flags, Indices | None]]:
+    """Each set of columns that is seen together, and at which steps; None if nothing is missing."""
+    gaps = np.isnan(rows)
+    if not gaps.any():
+        yield np.ones(rows.shape[1], np.bool_), None
+        return
+    keys = np.packbits(gaps, axis=1)
+    order = np.lexsort(keys.T)
+    changes = np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1
+    for steps in np.split(order, changes):
+        if not gaps[steps[0]].all():
+            yield ~gaps[steps[0]], steps
+
+
+def _picked(rows: Floats, steps: Indices, seen: Flags) -> Floats:
+    return np.ascontiguousarray(rows[steps][:, seen])
+
+
+def _check_spread(spread: Floats, state: int) -> None:
+    """Refuse a row of variances, or a covariance matrix, that gives no density."""
+    variances = spread[0] if len(spread) == 1 else spread.diagonal()
+    if not (variances >= 1e-305).all():
+        raise InvalidModel(f"a variance of state {state} is {variances.min()}: it must be positive")
+    if len(spread) > 1:
+        correlations = spread / np.sqrt(variances) / np.sqrt(variances)[:, None]
+        try:
+            np.linalg.cholesky(correlations)
+        except np.linalg.LinAlgError:
+            raise InvalidModel(
+                f"the covariance of state {state} is not positive definite"
+            ) from None
+        if np.abs(correlations - correlations.T).max() > 1e-6:
+            raise InvalidModel(f"the covariance of state {state} is not symmetric")

@@ -1,0 +1,1 @@
+"""The families whose words have a row of values for each step."""
