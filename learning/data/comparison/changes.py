@@ -3,7 +3,8 @@
 A step's size is the change in its chance, times how often a case reaches its context, less what
 noise could explain. One edit changes several steps about equally: where B is skipped in A B C, B is
 rarer after A and C is commoner. Only B is rarer in all, so a step counts up to double if its
-label's total moves with it.
+label's total moves with it. Where cases stop early, all that would have followed is rarer too, so
+a label's change anywhere counts only as far as the events before it do not account for it.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from automata.alphabet import END, Label
 from automata.arrays import Floats
 from learning.data.comparison.permutation import Tested
 from learning.data.comparison.pooling import Pool
-from learning.data.comparison.steps import Steps
+from learning.data.comparison.steps import Steps, outcomes_of
 
 LEVEL = 0.05
 """A p-value above this is no evidence of a difference."""
@@ -56,12 +57,15 @@ def largest_changes(pool: Pool, steps: Steps, tested: Tested) -> tuple[Change, .
     taken = (steps.taken @ pool.counts.T)[:n_steps]
     reached = (steps.reached @ pool.counts.T)[contexts]
     shares, n_cases = taken / np.maximum(reached, 1), pool.counts.sum(axis=1)
-    shifts = (shares[:, 1] - shares[:, 0]) * (reached / n_cases).min(axis=1)
-    totals = np.zeros(len(pool.alphabet) + 1)
+    shifts, totals = _shifts(taken, reached, pool), np.zeros(len(pool.alphabet) + 1)
     totals[symbols[:n_labels]] = np.diff(taken[:n_labels] / n_cases)[:, 0]
+    # Every case ends once. One event fewer is a skip, and two or more are an earlier end.
+    totals[-1] = np.diff(pool.counts @ pool.words.lengths / n_cases)[0] / -2
     totals[symbols[:n_labels]] *= _beyond(scores[:n_labels], 3)
-    sizes = np.abs(shifts) * _beyond(scores, 2)
-    sizes += np.clip(totals[symbols] * np.sign(shifts), 0, np.abs(shifts))
+    signs, sizes = np.sign(shifts), np.abs(shifts)
+    direct = _standardised_shifts(pool)[symbols[:n_labels]] * signs[:n_labels]
+    sizes[:n_labels] = np.clip(direct, 0, sizes[:n_labels])
+    sizes = sizes * _beyond(scores, 2) + np.clip(totals[symbols] * signs, 0, sizes)
     spans, anchored = steps.spans[contexts], steps.anchored[contexts]
     sizes *= _PREFERENCE.take(spans[:, 1] - spans[:, 0] + anchored, mode="clip")
     sizes *= 1 - 0.01 * shares.mean(axis=1)  # of a step and its alternative, the rarer is the news
@@ -76,6 +80,25 @@ def largest_changes(pool: Pool, steps: Steps, tested: Tested) -> tuple[Change, .
             if len(changes) == _MOST_CHANGES:
                 break
     return tuple(changes)
+
+
+def _standardised_shifts(pool: Pool) -> Floats:
+    """Each outcome's change in count a case, if both samples had one mix of preceding events."""
+    words, size = pool.words, len(pool.alphabet) + 1
+    owners, following, seen = outcomes_of(pool)
+    # The start of a case has the number of the end, and a gap is one more context.
+    previous = np.insert(words.symbols, words.offsets[:-1], size - 1)[seen].astype(np.int64) + 1
+    keys, steps = np.unique(previous * size + following[seen], return_inverse=True)
+    (contexts, symbols), weights = np.divmod(keys, size), pool.counts[:, owners[seen]]
+    taken = np.array([np.bincount(steps, own) for own in weights], np.float64)
+    reached = np.array([np.bincount(contexts, own)[contexts] for own in taken], np.float64)
+    return np.bincount(symbols, _shifts(taken.T, reached.T, pool), size).astype(np.float64)
+
+
+def _shifts(taken: Floats, reached: Floats, pool: Pool) -> Floats:
+    """The change in each step's chance, times how often a case of either sample gets there."""
+    changes = np.diff(taken / np.maximum(reached, 1))[:, 0]
+    return np.asarray(changes * (reached / pool.counts.sum(axis=1)).min(axis=1))
 
 
 def _beyond(scores: Floats, errors: float) -> Floats:

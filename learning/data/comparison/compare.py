@@ -23,7 +23,8 @@ class Comparison:
 
     Attributes:
         distance: The share of cases that would have to change to turn one process into the other:
-            their total variation distance. It errs low, and is 0 from a `p_value` of 0.05 up.
+            their total variation distance. It errs low on average, and is 0 from a `p_value` of
+            0.05 up.
         p_value: The chance of so clear a difference if both samples came from one process. It is
             at least 0.001.
         changes: Up to 50 steps, the largest change first. Those whose own `p_value` is large may

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from automata.alphabet import GAP
-from automata.arrays import Flags, Indices, ranges
+from automata.arrays import Codes, Flags, Indices, ranges
 from learning.data.comparison.pooling import Pool
 
 if TYPE_CHECKING:
@@ -50,9 +50,8 @@ def steps_of(pool: Pool) -> Steps:
     from scipy.sparse import csr_array, vstack
 
     words, end = pool.words, len(pool.alphabet)
-    owners = np.repeat(np.arange(len(words)), words.lengths + 1)
-    following, weights = words.following(end), pool.counts.sum(axis=0)[owners]
-    seen = (following != GAP) & ((following != end) | pool.finished[owners])
+    owners, following, seen = outcomes_of(pool)
+    weights = pool.counts.sum(axis=0)[owners]
     parts, n_contexts = [], 0
 
     def table(rows: Indices, positions: Indices, kept: Indices) -> "csr_array":
@@ -89,6 +88,13 @@ def steps_of(pool: Pool) -> Steps:
         np.concatenate(flags),
         len(symbols),
     )
+
+
+def outcomes_of(pool: Pool) -> tuple[Indices, Codes, Flags]:
+    """At every position: its word, the symbol or end that follows, and whether that was seen."""
+    words, end = pool.words, len(pool.alphabet)
+    owners, following = np.repeat(np.arange(len(words)), words.lengths + 1), words.following(end)
+    return owners, following, (following != GAP) & ((following != end) | pool.finished[owners])
 
 
 def _contexts(pool: Pool) -> Iterator[tuple[_Hashes, Indices, Flags, bool]]:

@@ -80,6 +80,23 @@ def test_a_planted_change_comes_first(old, new, step, disguise):
         assert top.label in {step[1], "a"}
 
 
+@pytest.mark.parametrize(("ending", "label"), [("", END), ("n", "n")])
+def test_an_early_end_comes_before_all_that_it_makes_rarer(ending, label):
+    random = np.random.default_rng(1)
+    before, after = (
+        ["pqrstuvwab" + "xy" * random.geometric(0.1) for _ in range(600)] for _ in range(2)
+    )
+    after[::4] = ["pqrstuvwa" + ending] * 150
+    first, second = compare(before, after).changes[:2]
+    assert first.context == second.context == ("a",)
+    assert {first.label, second.label} == {label, "b"}
+
+
+def test_cases_of_which_nothing_was_seen_do_not_differ():
+    unseen = Sample([[], [MISSING]], finished=[False, False])
+    assert compare(unseen, unseen).changes == ()
+
+
 def test_the_distance_is_the_total_variation():
     before, after = (
         Sample(list("abc"), [5000, 3000, 2000]),
