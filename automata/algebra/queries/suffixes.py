@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias, overload
 
 import numpy as np
 
+from automata.algebra.queries.subjects import subject
 from automata.alphabet import Label, Word
 from automata.arrays import Codes, Indices
 from automata.engine.backends.base import FilterState
@@ -17,7 +18,7 @@ from automata.engine.consensus.search import median_word
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.engine.corpus.sorting import sort_words
 from automata.engine.threads import for_each
-from automata.errors import Argument, InvalidSetting, LimitExceeded
+from automata.errors import Argument, LimitExceeded
 from automata.models.distribution import (
     Distribution,
     Seed,
@@ -25,6 +26,7 @@ from automata.models.distribution import (
     generator,
     nothing_follows,
 )
+from automata.models.ma import Summing
 
 Suffix: TypeAlias = tuple[Label, ...]
 
@@ -38,7 +40,7 @@ _PREFIXES_A_TASK = 128
 
 @overload
 def predict_suffixes(
-    model: Distribution,
+    model: Summing | Distribution,
     prefixes: Iterable[Word],
     seed: Seed = 0,
     *,
@@ -47,7 +49,7 @@ def predict_suffixes(
 ) -> list[Suffix]: ...
 @overload
 def predict_suffixes(
-    model: Distribution,
+    model: Summing | Distribution,
     prefixes: Iterable[Word],
     seed: Seed = 0,
     *,
@@ -55,7 +57,7 @@ def predict_suffixes(
     unknown: Literal["zero"],
 ) -> list[Suffix | None]: ...
 def predict_suffixes(
-    model: Distribution,
+    model: Summing | Distribution,
     prefixes: Iterable[Word],
     seed: Seed = 0,
     *,
@@ -68,7 +70,7 @@ def predict_suffixes(
     longer length. The guess is a compromise among the possible rests, and may not be one itself.
 
     Args:
-        model: Any distribution.
+        model: A distribution, or a model that `distribution` turns into one.
         prefixes: The words so far, which may have gaps. They are not part of the answers.
         seed: With the same seed, a prefix gets the same answer whatever else is in the call.
         length: Cuts words off at so many symbols, prefix included. A process needs it.
@@ -81,11 +83,7 @@ def predict_suffixes(
         >>> predict_suffixes(model, ["", "a", "ac"])
         [('a', 'b'), ('b',), ()]
     """
-    if not isinstance(model, Distribution):
-        raise InvalidSetting(
-            "predict_suffixes takes a distribution, such as fit.model or distribution(model), "
-            f"not a {type(model).__name__}"
-        )
+    model = subject(model)
     check_length(length, 0, stops=model.stops)
     entropy = int(generator(seed).integers(2**63))
     encoded = encode(prefixes, model.alphabet, unknown)

@@ -19,7 +19,7 @@ from automata.formats.pictures.dot import Picture, quoted, shown, wrapped
 from automata.formats.pictures.routes import STOP, Edges, best_next_edges, choose_routes
 from automata.models.distribution import Distribution
 from automata.models.inference import Stochastic
-from automata.models.ma import MA, AnyModel
+from automata.models.ma import AnyModel
 
 _START, _END, _FIRST_BOX = range(3)
 _ARROWS_A_BOX = 1.6
@@ -58,7 +58,7 @@ def process_map(
     """The DOT text of the map."""
     cases, weights = _weighted(words)
     by_label = cases.encoded.symbols.astype(np.int64)
-    if by == "label" or not (by or isinstance(model, MA)):
+    if by == "label" or not (by or isinstance(model, Stochastic)):
         return _Map(cases, weights, by_label, limits).picture().source
     if not isinstance(model, Stochastic):
         raise InvalidSetting(

@@ -108,8 +108,7 @@ def test_any_distribution_will_do():
     assert predict_suffixes(PFA(NONNEGATIVE, [1], [1], {}), [()]) == [()]
     signed = MA(REAL, [-1, 0], [0, 1], {"a": [[0, -1], [0, 0]]})
     assert predict_suffixes(distribution(signed), [""]) == [("a",)]
-    with pytest.raises(InvalidSetting, match="distribution"):
-        predict_suffixes(signed, [""])
+    assert predict_suffixes(signed, [""]) == [("a",)]
 
 
 def test_words_that_run_on_need_a_length():

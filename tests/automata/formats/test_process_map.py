@@ -111,8 +111,9 @@ def test_the_smallest_logs_are_drawn(cases):
 def test_what_cannot_be_followed_is_refused():
     signed = MA(REAL, [1], [0.5], {"a": [[0.5]]})
     assert "a/1 case" in read(draw(distribution(signed), cases=["a"]))[0]
+    assert "a/1 case" in read(draw(signed, cases=["a"]))[0]
     with pytest.raises(InvalidSetting, match="by label"):
-        draw(signed, cases=["a"])
+        draw(signed, cases=["a"], by="state")
     with pytest.raises(ImpossibleWord, match="every case"):
         draw(MODEL, cases=["b"])
     with pytest.raises(InvalidSample, match="no cases"):
