@@ -10,9 +10,9 @@ import numpy as np
 
 from automata.algebra.constructions.deterministic import minimise_deterministic
 from automata.algebra.constructions.expressions.thompson import regex
-from automata.alphabet import Alphabet
+from automata.alphabet import UNKNOWN, Alphabet
 from automata.arrays import Flags, Indices
-from automata.errors import InvalidSetting, SemiringError
+from automata.errors import InvalidSetting, SemiringError, UnknownSymbol
 from automata.limits import check_cells
 from automata.models.ma import MA
 from automata.models.parts import Parts
@@ -76,8 +76,22 @@ def recogniser(pattern: Pattern, alphabet: Alphabet) -> Recogniser:
         raise SemiringError(
             f"a pattern must be over BOOLEAN, not {pattern.semiring}; see over(BOOLEAN)"
         )
+    _check_not_spelt_out(pattern.alphabet, alphabet)
     own: MA[Boolean] = MA.from_operators(*pattern.parts.widened(alphabet))
     return _completed(minimise_deterministic(own).parts)
+
+
+def _check_not_spelt_out(letters: Alphabet, alphabet: Alphabet) -> None:
+    """With no alphabet, `regex` reads a name as characters, which no word of names would match."""
+    if any(own in alphabet for own in letters if own is not UNKNOWN):
+        return
+    for name in alphabet:
+        if isinstance(name, str) and len(name) > 1 and all(own in letters for own in name):
+            raise UnknownSymbol(
+                f"the pattern's labels are characters, but the model's are names such as {name!r}; "
+                "pass the pattern's text, or use regex(text, alphabet=model.alphabet)",
+                name[0],
+            )
 
 
 def _completed(model: Parts) -> Recogniser:

@@ -256,6 +256,7 @@ def test_patterns_that_match_nothing_or_only_the_empty_word():
     assert probability(silent, "") == condition(silent, ".*")("") == 1
 
 
+NAMED = PFA(RATIONAL, [1], [F(1, 2)], {"pay": [[F(1, 2)]]})
 PROCESS = HMM(NONNEGATIVE, [1], [[1]], {"a": [1], "b": [0]})
 
 
@@ -270,6 +271,7 @@ PROCESS = HMM(NONNEGATIVE, [1], [[1]], {"a": [1], "b": [0]})
         (lambda: probability(PROCESS, "a*", after=["aa"], length=1), InvalidSetting, "longer"),
         (lambda: expected_length(PROCESS, after=["a"]), Divergent, "never stops"),
         (lambda: probability(COIN, "c"), UnknownSymbol, "'c'"),
+        (lambda: probability(NAMED, regex(".* pay .*")), UnknownSymbol, "alphabet=model"),
         (lambda: probability(COIN, COIN), SemiringError, "BOOLEAN"),
         (lambda: probability(COIN, ["a"]), InvalidSetting, "list"),
         (lambda: probability(COIN, "a", after="ab"), AutomataError, "one string"),
