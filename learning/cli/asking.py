@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from automata.algebra.constructions.distribution import is_unclipped
 from automata.algebra.constructions.expressions.thompson import regex
 from automata.algebra.queries.patterns import Pattern
 from automata.algebra.queries.probability import expected_length, probability
 from automata.alphabet import END, Alphabet
 from automata.arrays import Flags, Floats, Weights
 from automata.errors import InvalidSetting
+from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.ma import MA
 from learning.cli.console import counted, note, say
@@ -31,6 +33,8 @@ def ask(options: Namespace) -> None:
         raise InvalidSetting("a process has no steps left to count: give --pattern and --length")
     if not uses_length and options.length is not None:
         raise InvalidSetting("--length is that of the words that match, so it needs --pattern")
+    if isinstance(model, Clipped) and not is_unclipped(model):
+        note("The model's negative weights are clipped, so these answers are approximate.")
     columns: dict[str, Sequence[object] | Weights]
     if options.words is None:
         word = typed_word(options.prefix or (), model.alphabet, options.missing)

@@ -46,6 +46,8 @@ def condition(
 ) -> Distribution:
     """The distribution of the words that match `pattern`. The arguments are `probability`'s.
 
+    For a model that is clipped, such as a spectral estimate, it is only an approximation.
+
     Raises:
         ImpossibleWord: No word of positive probability matches.
     """

@@ -52,6 +52,8 @@ def probability(
 ) -> object:
     """The probability that a whole word matches `pattern`; exact for fractions and symbols.
 
+    For a model that is clipped, such as a spectral estimate, it is only an approximation.
+
     Args:
         model: A distribution, or a model that `distribution` turns into one.
         pattern: The text of a `regex` over the model's labels, or a Boolean model.
@@ -99,6 +101,7 @@ def expected_length(
     """The mean number of symbols in a word; or an array of those to come `after` each prefix.
 
     With `unknown="zero"`, a prefix that is impossible or has a new label gets 0, not an error.
+    For a model that is clipped, such as a spectral estimate, the answer is approximate.
     """
     if after is None:
         if isinstance(model, Clipped):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from automata import HMM, NONNEGATIVE, PFA, save
+from automata import HMM, MA, NONNEGATIVE, PFA, REAL, save
 
 LOG = "id,step,done\nk1,a,no\nk2,a,yes\nk3,z,no\nk4,a,no\nk4,b,no\n"
 
@@ -39,3 +39,9 @@ def test_a_process_needs_a_length(run):
     save(HMM(NONNEGATIVE, [1], [[1]], {"h": [0.5], "t": [0.5]}), "fair.json")
     assert run("ask fair.json -p 'h*' --length 3 --prefix h").rows == [["1", "0.25"]]
     assert "--length" in run("ask fair.json -p 'h*'", status=2).err
+
+
+def test_only_a_clipped_model_is_said_to_give_approximate_answers(run):
+    save(MA(REAL, [1], [0.5], {"a": [[0.6]], "b": [[-0.1]]}), "signed.json")
+    assert "approximate" in run("ask signed.json").err
+    assert "approximate" not in run("ask coin.json").err
