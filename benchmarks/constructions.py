@@ -163,11 +163,11 @@ def cases(data: Path, *, large: bool) -> Iterator[tuple[str, Job, tuple[AnyModel
         lexicon = chains(TROPICAL, spoken)
         yield f"{name}, 4-gram of phones", COMPOSE, (lexicon, ngram().over(TROPICAL))
         yield name, PROJECT, (automata.invert(lexicon),)
-    for n in (14, 18, 22) if large else (14, 18):
+    for n in (14, 18, 20) if large else (14, 18):
         name, small = f"NFA of {n + 1} states", nth_from_last(n)
         yield name, DETERMINISE, (small,)
         yield name, MINIMISE, (big := automata.determinise(small),)
-        if n < 22:
+        if n < 20:  # the time of OpenFst grows faster than the result
             yield name, EQUIVALENT, (small, big)
             yield name, COMPLEMENT, (small,)
             yield name, INTERSECT, (big, automata.determinise(automata.regex("(b*ab*ab*a)*b*")))
@@ -179,7 +179,7 @@ def cases(data: Path, *, large: bool) -> Iterator[tuple[str, Job, tuple[AnyModel
         )
     for size in (2_500, 100_000, 2_500_000) if large else (2_500, 100_000):
         name, model = f"random, {size:,} states", random_model(size, 4, range(1, 21))
-        for job in (PUSH, _best(1), _best(1000))[: 2 if size > 10**6 else 3]:
+        for job in (PUSH, _best(1), _best(1000)):
             yield name, job, (model,)
 
 

@@ -5,6 +5,7 @@ load. So this module imports no Numba. A portable kernel allocates nothing. Its 
 numbers, arrays of one dimension and named tuples of those, whose methods it may call.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Concatenate, Generic, ParamSpec, TypeVar
 
@@ -19,8 +20,10 @@ SMALL_JOB = 8_000
 _SMALL_JOB_ONCE_LOADED = 250
 _ALL_SMALL_JOBS = 100_000  # for one kernel, after which loading it would have been as quick
 
+_NUMBERS = (int, float)
 _unregistered: list[tuple[Callable[..., object], bool]] = []
 _classes: list[type] = []
+_registering = threading.Lock()
 
 
 class Portable(Generic[_P, _R]):
@@ -45,10 +48,11 @@ class Portable(Generic[_P, _R]):
         if self._compiled is None and (steps > small or self._spent > _ALL_SMALL_JOBS):
             from automata.engine.simd import jit
 
-            while _unregistered:
-                helper, inline = _unregistered.pop()
-                (jit.inlined if inline else jit.inner)(helper)
-            self._compiled = jit.with_methods(self._plain, _classes)
+            with _registering:
+                while _unregistered:
+                    helper, inline = _unregistered.pop()
+                    (jit.inlined if inline else jit.inner)(helper)
+                self._compiled = jit.with_methods(self._plain, _classes)
             Portable._any_loaded = True
         return self._compiled
 
@@ -81,7 +85,7 @@ def _compiles(value: object) -> bool:
         return not value.dtype.hasobject
     if isinstance(value, tuple):
         return all(map(_compiles, value))
-    return isinstance(value, int | float)
+    return isinstance(value, _NUMBERS)
 
 
 def _viewed(value: object) -> object:

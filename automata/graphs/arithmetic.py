@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from automata.arrays import Weights
 from automata.engine.portable import portable_methods
 from automata.semirings.base import AnySemiring, Semifield, is_rounded
 
@@ -34,6 +35,10 @@ class FloatArithmetic(NamedTuple):
     summing: int
     logarithmic: bool
     cancels: bool
+    floor: float
+    """One for logs of numbers that were rounded, since their error does not shrink with them."""
+    unit: float
+    """Weights below this size are hashed to a fixed precision, and others to a relative one."""
 
     def plus(self, left: float, right: float) -> float:
         if self.summing == _LEAST:
@@ -65,14 +70,14 @@ class FloatArithmetic(NamedTuple):
 
     def slack(self, weight: float, divisor: float) -> float:
         if self.logarithmic:
-            return ROUNDING * (abs(weight) + abs(divisor) + (self.summing == _LOG_SUM))
+            return ROUNDING * (abs(weight) + abs(divisor) + self.floor)
         return ROUNDING * abs(weight)
 
     def near(self, left: float, right: float, divisor: float) -> bool:
         return abs(left - right) <= self.slack(left, divisor)
 
     def digest(self, weight: float) -> int:
-        size = min(abs(weight) + self.logarithmic, 1e300)
+        size = min(abs(weight) + self.unit, 1e300)
         split = size * _SPLIT
         return int(np.float64(split - (split - size)).view(np.int64)) >> 22
 
@@ -177,8 +182,8 @@ class ObjectArithmetic:
 
 Scalars: TypeAlias = FloatArithmetic | BooleanArithmetic | ObjectArithmetic
 
-COSTS = FloatArithmetic(math.inf, 0.0, _LEAST, True, False)
-_PLAIN_NUMBERS = FloatArithmetic(0.0, 1.0, _SUM, False, True)
+COSTS = FloatArithmetic(math.inf, 0.0, _LEAST, True, False, 0.0, 1.0)
+_PLAIN_NUMBERS = FloatArithmetic(0.0, 1.0, _SUM, False, True, 0.0, 0.0)
 
 
 def arithmetic_of(semiring: AnySemiring, *, positive: bool = False) -> Scalars:
@@ -190,5 +195,16 @@ def arithmetic_of(semiring: AnySemiring, *, positive: bool = False) -> Scalars:
         logarithmic = semiring.times is np.add
         if logarithmic or semiring.times is np.multiply:
             zero, one = float(semiring.zero), float(semiring.one)
-            return FloatArithmetic(zero, one, _SUMS[semiring.plus], logarithmic, cancels)
+            summing = _SUMS[semiring.plus]
+            floor, unit = float(summing == _LOG_SUM), float(logarithmic)
+            return FloatArithmetic(zero, one, summing, logarithmic, cancels, floor, unit)
     return ObjectArithmetic(semiring, cancels=cancels)
+
+
+def suited(ring: Scalars, *arrays: Weights) -> Scalars:
+    """With hashes as fine as the rounding of costs of the size that is usual in `arrays`."""
+    if not (isinstance(ring, FloatArithmetic) and ring.logarithmic):
+        return ring
+    samples = (np.sort(np.abs(own[:: len(own) // 255 + 1])) for own in arrays)
+    sizes = [float(own[len(own) // 2]) for own in (own[own > 0] for own in samples) if len(own)]
+    return ring._replace(unit=max([ring.floor, *sizes]) or 1.0)

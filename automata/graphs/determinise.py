@@ -15,7 +15,7 @@ from automata.arrays import Codes, Indices, Weights, frozen
 from automata.engine.portable import portable, portable_inline
 from automata.errors import Argument, LimitExceeded
 from automata.graphs.adjacency import Adjacency, among, coaccessible, sort_by_key
-from automata.graphs.arithmetic import ObjectArithmetic, Scalars, Weight, arithmetic_of
+from automata.graphs.arithmetic import ObjectArithmetic, Scalars, Weight, arithmetic_of, suited
 from automata.graphs.growing import (
     ARCS,
     EXPANDED,
@@ -46,6 +46,9 @@ MAX_STEPS = {"compiled": 2_000_000_000, "objects": 10_000_000, "symbols": 1_000_
 """The arcs followed in all."""
 MAX_RECURRING_STEPS = {"compiled": 3_000_000, "objects": 10_000, "symbols": 200}
 """Those into a set that a prefix of the same word has reached with other residuals."""
+
+MAX_STEPS_ONCE_RECURRING = {"compiled": 200_000_000, "objects": 150_000, "symbols": 3_000}
+"""The arcs followed in all, once there is such a set."""
 
 START = -1
 """Stands for a state with one arc, to the set of initial states."""
@@ -96,7 +99,7 @@ class SubsetConstruction:
         positive = positive and not any(
             map(np.any, map(semiring.negative, (initial, rows.weights)))
         )
-        self.ring = arithmetic_of(semiring, positive=positive)
+        self.ring = suited(arithmetic_of(semiring, positive=positive), rows.weights)
         kind = "objects" if isinstance(self.ring, ObjectArithmetic) else "compiled"
         self._kind = "symbols" if semiring.symbolic else kind
         self.built = empty_automaton(dtype)
@@ -168,8 +171,9 @@ class SubsetConstruction:
         if counts[STATES] > limit:
             raise LimitExceeded(f"determinising passed the limit of {limit:,} states: {why}")
         kind, allowance = self._kind, 4 * self.automaton.size
+        in_all = MAX_STEPS_ONCE_RECURRING if self.sets.tallies[_RECURRING] else MAX_STEPS
         for steps, most, what in (
-            (counts[STEPS], MAX_STEPS[kind], "steps"),
+            (counts[STEPS], in_all[kind], "steps"),
             (self.sets.tallies[_RECURRING], MAX_RECURRING_STEPS[kind], "steps round cycles"),
         ):
             if max_states is None and steps > most + allowance:

@@ -2,11 +2,13 @@
 
 States merge if their futures are equal up to a factor. Each is divided by a weight that depends on
 its future alone, and then arcs with equal labels and weights are one letter to Hopcroft's
-algorithm. Any one word's weight will do (Eisner, 2003), so no sum has to converge. Without
-division, only equal futures merge. Costs O(m log n) for m arcs and n states.
+algorithm. Any one word's weight will do (Eisner, 2003), so no sum has to converge. Integers are
+divided by their greatest common divisor. Otherwise, without division, only equal futures merge.
+Costs O(m log n) for m arcs and n states.
 """
 
-from contextlib import suppress
+import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ from automata.graphs.arithmetic import (
     Scalars,
     Weight,
     arithmetic_of,
+    suited,
 )
 from automata.graphs.growing import candidate, entry_for, first_slot, mixed, next_slot
 from automata.graphs.potentials import as_costs, as_lengths, potentials
@@ -61,6 +64,8 @@ class _Predecessors(NamedTuple):
 def minimised(automaton: Adjacency) -> Adjacency:
     """One state of each class stands for it, and keeps its weights where it can."""
     automaton = trimmed(automaton)
+    if automaton.semiring.rational and not isinstance(automaton.semiring, Semifield):
+        automaton = _in_lowest_terms(automaton)
     semiring, _, initial, rows, final = automaton
     if not len(final):
         return automaton
@@ -91,6 +96,29 @@ def minimised(automaton: Adjacency) -> Adjacency:
     return automaton._replace(initial=frozen(start), rows=rows, final=frozen(final[keep]))
 
 
+def _in_lowest_terms(automaton: Adjacency) -> Adjacency:
+    """Move to the front the greatest common divisor of the integers in each state's future."""
+    _, _, initial, rows, final = automaton
+    starts, sources, weights = (own.tolist() for own in incoming(rows, rows.weights))
+    divisors = final.tolist()
+    waiting = deque(state for state, divisor in enumerate(divisors) if divisor)
+    while waiting:
+        state = waiting.popleft()
+        for arc in range(starts[state], starts[state + 1]):
+            source = sources[arc]
+            if (divisor := math.gcd(divisors[source], weights[arc] * divisors[state])) != divisors[
+                source
+            ]:
+                divisors[source] = divisor
+                waiting.append(source)
+    common = np.array(divisors, object)
+    lowest = rows.weights * common[rows.targets] // np.repeat(common, np.diff(rows.starts))
+    rows = rows._replace(weights=frozen(lowest))
+    return automaton._replace(
+        initial=frozen(initial * common), rows=rows, final=frozen(final // common)
+    )
+
+
 class _Scales:
     """For each state, the weight of one word from it. Floats are held as a cost and a sign."""
 
@@ -108,12 +136,14 @@ class _Scales:
             signed = rows._replace(weights=frozen(np.sign(rows.weights)))
             signs = automaton._replace(rows=signed, final=frozen(np.sign(final)))
             self._signs = _first_words(signs) < 0
-        self._costs, self._ring = as_costs(automaton), COSTS
+        self._costs = as_costs(automaton)
         # The best word is safer than the first, whose cost might be large enough to hide others.
-        with suppress(Divergent):
+        try:
             self._values = potentials(self._costs).costs
-            return
-        self._values = _first_words(self._costs)
+        except Divergent:
+            self._values = _first_words(self._costs)
+        floor = float(not (semiring.selective and semiring.logarithmic))
+        self._ring = suited(COSTS._replace(floor=floor), self._costs.rows.weights, self._values)
 
     def letters(self) -> tuple[Codes, Codes]:
         """A number for each arc's symbol and scaled weight, and one for each final weight."""

@@ -46,7 +46,7 @@ class _Passes(NamedTuple):
 def as_costs(automaton: Adjacency) -> Adjacency:
     """Minus the log of each weight's modulus."""
     semiring, n_symbols, initial, rows, final = automaton
-    if semiring.weight_scale == "cost":
+    if semiring.weight_scale == "cost" and semiring.dtype is np.float64:
         return automaton
     initial, weights, final = (
         frozen(0.0 - semiring.log_moduli(own)) for own in (initial, rows.weights, final)
@@ -67,6 +67,14 @@ def as_lengths(automaton: Adjacency) -> Adjacency:
 def harmless(costs: Adjacency) -> Adjacency:
     """`costs` without any negative cycle that no accepted word uses."""
     return trimmed(costs) if costs.rows.weights.min(initial=0) < 0 else costs
+
+
+def forward_potentials(costs: Adjacency) -> Potentials:
+    """Minus the least cost from a start to each state, so that `reduced` moves costs forwards."""
+    starts, sources, weights = map(frozen, incoming(costs.rows, costs.rows.weights))
+    turned = costs._replace(rows=Rows(starts, sources, sources, weights), final=costs.initial)
+    best = potentials(turned)
+    return best._replace(costs=0.0 - best.costs)
 
 
 def potentials(costs: Adjacency) -> Potentials:

@@ -10,7 +10,7 @@ from automata.errors import InvalidModel
 from automata.limits import check_cells
 from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
-from automata.storage.base import Arcs, ArrayStorage, Product, Storage, check_arcs
+from automata.storage.base import Arcs, ArrayStorage, Product, Rows, Storage, check_arcs
 from automata.storage.dense import Dense
 from automata.storage.factored import Factored
 from automata.storage.sparse import joined
@@ -91,6 +91,16 @@ class Blocks(Storage):
             check_arcs(count := count + len(weights))
             shifted.append(Arcs(sources + span.start, symbols, targets + span.start, weights))
         return joined(shifted)
+
+    def rows(self) -> Rows:
+        shifted: list[Rows] = []
+        count = 0
+        for part, span in self.blocks():
+            starts, symbols, targets, weights = part.rows()
+            starts = starts[bool(shifted) :] + count
+            check_arcs(count := count + len(weights))
+            shifted.append(Rows(starts, symbols, targets + span.start, weights))
+        return Rows._make(map(np.concatenate, zip(*shifted, strict=True))).sealed()
 
     def links(self) -> tuple[Indices, Indices]:
         return self._shifted([part.links() for part in self.parts])

@@ -125,6 +125,10 @@ class Sparse(Storage):
         return self._with(scaled_arcs(self.semiring, self._arcs, left, right), self.n_symbols)
 
     def relabelled(self, symbols: Indices) -> Storage:
+        (places,) = np.nonzero(symbols >= 0)
+        if np.array_equal(symbols[places], np.arange(self.n_symbols)):  # labels are only added
+            rows = self._rows._replace(symbols=places.astype(np.int32)[self._rows.symbols])
+            return Sparse.from_rows(self.semiring, len(symbols), rows)
         return self._with(relabelled_arcs(self._arcs, symbols), len(symbols))
 
     def _with(self, arcs: Arcs, n_symbols: int) -> Storage:

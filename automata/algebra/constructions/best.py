@@ -12,10 +12,9 @@ from automata.algebra.totals.state_weights import StateWeights
 from automata.alphabet import Label
 from automata.errors import SemiringError
 from automata.graphs.adjacency import trimmed
-from automata.graphs.potentials import as_costs, potentials, reduced
+from automata.graphs.potentials import as_costs, forward_potentials, potentials, reduced
 from automata.graphs.shortest_words import shortest_words
 from automata.models.ma import MA, K, ModelOver, T, model_of, named_like, quietly, working_parts
-from automata.models.operations import reverse
 from automata.models.parts import Parts
 from automata.semirings.base import Semifield, Semiring
 from automata.settings import check_choice, check_integer
@@ -45,10 +44,13 @@ def shortest(model: ModelOver[Semiring[T]], n: int = 1) -> list[tuple[tuple[Labe
             "a distribution has most_likely"
         )
     symbols, offsets, weights = shortest_words(parts.adjacency(), int(n))
-    labels = tuple(map(parts.alphabet.__getitem__, symbols.tolist()))
-    words = [labels[start:end] for start, end in pairwise(offsets.tolist())]
-    found = list(zip(words, semiring.to_public(weights).tolist(), strict=True))
-    return [found[at] for at in np.argsort(semiring.to_costs(weights), kind="stable").tolist()]
+    # The search ordered them by rounded costs, in which equal weights may differ.
+    listed, values = symbols.tolist(), semiring.to_public(weights).tolist()
+    words = [listed[start:end] for start, end in pairwise(offsets.tolist())]
+    ranked = sorted(
+        zip(semiring.to_costs(weights).tolist(), map(len, words), words, values, strict=True)
+    )
+    return [(tuple(map(parts.alphabet.__getitem__, word)), value) for _, _, word, value in ranked]
 
 
 @quietly
@@ -67,17 +69,17 @@ def push(model: MA[K], *, towards: Literal["initial", "final"] = "initial") -> M
     """
     check_choice("towards", towards, ("initial", "final"))
     parts = working_parts(model)
-    pushed = _pushed(parts) if towards == "initial" else reverse(_pushed(reverse(parts)))
-    return named_like(model_of(model), MA.from_operators(*pushed))
+    return named_like(model_of(model), MA.from_operators(*_pushed(parts, towards == "final")))
 
 
-def _pushed(model: Parts) -> Parts:
+def _pushed(model: Parts, forwards: bool) -> Parts:
     semiring = model.semiring
     if semiring.boolean:
         return model.with_adjacency(trimmed(model.adjacency()))
     if semiring.selective and semiring.numeric and not semiring.exact:
         costs = as_costs(trimmed(model.adjacency()))
-        pushed = model.with_adjacency(reduced(costs, potentials(costs)))
+        best = forward_potentials(costs) if forwards else potentials(costs)
+        pushed = model.with_adjacency(reduced(costs, best))
         return (
             pushed if costs.semiring == semiring else pushed.mapped(semiring, semiring.from_costs)
         )
@@ -85,7 +87,7 @@ def _pushed(model: Parts) -> Parts:
         raise SemiringError(
             f"pushing divides weights, which {semiring} cannot do; move to a field with over()"
         )
-    weights = StateWeights(model)
-    totals = np.array(weights.backward())
-    totals[~semiring.nonzero(totals)] = semiring.full((), semiring.one)
-    return weights.useful.rescaled(totals)
+    weights, one = StateWeights(model), semiring.full(1, semiring.one)
+    totals = np.array(weights.forward() if forwards else weights.backward())
+    totals[~semiring.nonzero(totals)] = one
+    return weights.useful.rescaled(semiring.divide(one, totals) if forwards else totals)

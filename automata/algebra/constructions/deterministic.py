@@ -42,8 +42,8 @@ def minimise_deterministic(model: MA[K], *, max_states: int | None = None) -> MA
     Over a field, `minimise` may find fewer states, but its result is not deterministic.
 
     Args:
-        model: Over any semiring. If it is not deterministic it is made so first. Where the
-            semiring has no division, states merge only if the weights on their arcs are equal.
+        model: Over any semiring. If it is not deterministic it is made so first. Without
+            division or greatest common divisors, states merge only if their arcs weigh the same.
         max_states: See `determinise`.
     """
     check_integer("max_states", max_states, minimum=1, optional=True)

@@ -6,23 +6,21 @@ others. The problem is PSPACE-complete, so the work has the limits of `determini
 
 import numpy as np
 
-from automata.arrays import frozen
 from automata.errors import LimitExceeded
-from automata.graphs.adjacency import Adjacency, among, coaccessible
+from automata.graphs.adjacency import among, coaccessible
 from automata.graphs.determinise import SubsetConstruction
 from automata.graphs.growing import ARCS, EXPANDED, Growing
-from automata.models.parts import Parts
-from automata.storage.base import Rows
+from automata.models.parts import Parts, direct_sum
 
 
 def boolean_difference(left: Parts, right: Parts) -> tuple[int, ...] | None:
     """A shortest word that only one of two Boolean automata accepts."""
-    first, second = (among(own, coaccessible(own)) for own in (left.adjacency(), right.adjacency()))
-    both = _side_by_side(first, second)
+    both = direct_sum([left, right]).adjacency()
+    sides, live = both.final.astype(np.int8), coaccessible(both)
+    sides[len(left.final) :] *= 2
+    both, sides = among(both, live), sides[live]
     if not both.initial.any():
         return None
-    sides = both.final.astype(np.int8)
-    sides[len(first.final) :] *= 2
     construction, checked = SubsetConstruction(both, skip_unions=True), 0
     try:
         for count in construction.breadth_first():
@@ -39,17 +37,6 @@ def boolean_difference(left: Parts, right: Parts) -> tuple[int, ...] | None:
             "sets of states; their number can be exponential"
         ) from error
     return None
-
-
-def _side_by_side(left: Adjacency, right: Adjacency) -> Adjacency:
-    rows = Rows(
-        np.append(left.rows.starts, right.rows.starts[1:] + len(left.rows.targets)),
-        np.append(left.rows.symbols, right.rows.symbols),
-        np.append(left.rows.targets, right.rows.targets + len(left.final)),
-        np.append(left.rows.weights, right.rows.weights),
-    ).sealed()
-    initial, final = np.append(left.initial, right.initial), np.append(left.final, right.final)
-    return left._replace(initial=frozen(initial), rows=rows, final=frozen(final))
 
 
 def _first_word(built: Growing, state: int) -> tuple[int, ...]:

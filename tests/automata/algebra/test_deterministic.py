@@ -178,6 +178,21 @@ def test_near_weights_are_kept_apart(gap):
         np.testing.assert_allclose(result.weights(list(table)), list(table.values()), rtol=1e-15)
 
 
+@pytest.mark.parametrize("scale", [1e-15, 1, 1e9])
+def test_rounding_keeps_no_states_apart_at_any_scale(scale):
+    random = np.random.default_rng(0)
+    arcs = [
+        (state, label, int(random.integers(300)), scale * random.uniform(1, 2))
+        for state in range(300)
+        for label in "ab"
+    ]
+    model = MA.from_arcs(TROPICAL, {0: 0}, {299: 0, 150: 0, 7: 0}, arcs).trim()
+    copy = MA.from_operators(*model.parts.rescaled(scale * random.random(model.n_states)))
+    x, y = (MA.from_words(TROPICAL, {label: 0}) for label in "xy")
+    assert minimise_deterministic(x * model + y * copy).n_states == model.n_states + 1
+    assert determinise(model + copy).n_states < 1.1 * model.n_states
+
+
 def test_a_huge_cost_hides_no_difference():
     table = {"xa": 1e30, "xbb": 1, "xcc": 2, "ya": 1e30, "ybb": 1, "ycc": 3}
     small = minimise_deterministic(MA.from_words(TROPICAL, table))
@@ -198,6 +213,16 @@ def test_a_pfa_stays_stochastic():
     arcs = [(0, "a", 1, F(1, 3)), (0, "a", 2, F(2, 3)), (1, "b", 2, F(1, 2))]
     model = PFA.from_arcs(RATIONAL, {0: 1}, {1: F(1, 2), 2: 1}, arcs)
     assert is_stochastic(minimise_deterministic(model))
+
+
+def test_integers_merge_up_to_a_factor():
+    table = {"ac": 4, "ad": 6, "bc": 6, "bd": 9}
+    small = minimise_deterministic(MA.from_words(NATURAL, table))
+    assert (small.n_states, small.weights(list(table)).tolist()) == (3, [4, 6, 6, 9])
+    for seed in range(10):
+        model = drawn(NATURAL, seed, size=4, deterministic=True)
+        assert_same(small := minimise_deterministic(model), model)
+        assert small.n_states == minimise_deterministic(model.over(RATIONAL)).n_states
 
 
 class Shuffles(Semifield):
