@@ -71,9 +71,9 @@ def harmless(costs: Adjacency) -> Adjacency:
 
 def forward_potentials(costs: Adjacency) -> Potentials:
     """Minus the least cost from a start to each state, so that `reduced` moves costs forwards."""
-    starts, sources, weights = map(frozen, incoming(costs.rows, costs.rows.weights))
-    turned = costs._replace(rows=Rows(starts, sources, sources, weights), final=costs.initial)
-    best = potentials(turned)
+    starts, sources, weights = incoming(costs.rows, costs.rows.weights)
+    turned = Rows(starts, sources, sources, weights).sealed()  # symbols play no part
+    best = potentials(costs._replace(rows=turned, final=costs.initial))
     return best._replace(costs=0.0 - best.costs)
 
 
