@@ -1,8 +1,9 @@
 """The classic constructions beside OpenFst (pynini), in CPU time and peak memory.
 
 Each side gets the same automata, ready made, and must leave them as they were. OpenFst's arcs are
-sorted and its properties known beforehand. Our first call on a model also indexes its labels and
-arcs; "again" is a later call. Memory is the rise of the resident peak in a first call, on Linux.
+sorted and its properties known beforehand. A first call is on new copies, and ours also indexes
+their labels and arcs; "again" is a later call. Memory is the rise of the resident peak in a first
+call, on Linux.
 """
 
 import ctypes
@@ -219,6 +220,10 @@ def _fresh(models: Sequence[AnyModel]) -> list[AnyModel]:
     ]
 
 
+def _read(texts: Sequence[bytes]) -> list["pynini.Fst"]:
+    return list(map(pynini.Fst.read_from_string, texts))
+
+
 def _n_arcs(model: object) -> int:
     return sum(map(len, model.operators.stored())) if isinstance(model, MA) else 0
 
@@ -240,12 +245,15 @@ def main() -> None:
         fsts = [to_openfst(own) for own in models]
         for fst, side in zip(fsts, ("olabel", "ilabel"), strict=False):
             fst.arcsort(side).properties(pynini.FST_PROPERTIES, True)
-        theirs, their_peak, wanted = measured(job.theirs, fsts.copy)
+        texts = [fst.write_to_string() for fst in fsts]
+        theirs, their_peak, wanted = measured(job.theirs, partial(_read, texts))
+        # Only a short call gains from finding its input in the processor's cache.
+        their_later = measured(job.theirs, fsts.copy)[0] if theirs < 0.1 else theirs
         if job in (DETERMINISE, MINIMISE, INTERSECT):
             wanted = cast("pynini.Fst", wanted).num_states()
         else:
             wanted = wanted if job is EQUIVALENT else None
-        del fsts
+        del fsts, texts
         ours, peak, found = measured(job.ours, partial(_fresh, models))
         assert wanted in (None, getattr(found, "n_states", found)), (wanted, found)
         size = max(map(_n_arcs, (found, *models)))
@@ -253,7 +261,7 @@ def main() -> None:
         job.ours(*models)
         later, _, _ = measured(job.ours, partial(list, models))
         first.append(theirs / ours)
-        again.append(theirs / later)
+        again.append(their_later / later)
         row(
             job.name,
             name,
