@@ -75,8 +75,8 @@ def _difference(left: Parts, right: Parts, field: FlintField[object]) -> Parts:
 
 
 def _residues(field: FlintField[object], weights: Weights) -> Indices:
-    distinct, places = by_identity(weights)
-    return field.residues(distinct, Modular(_PRIME))[places]
+    distinct, places = by_identity(weights.ravel())
+    return field.residues(distinct, Modular(_PRIME))[places].reshape(weights.shape)
 
 
 def are_bisimilar(left: Parts, right: Parts) -> bool:

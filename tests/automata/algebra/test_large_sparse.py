@@ -167,3 +167,9 @@ def test_a_copy_is_equivalent_at_any_size(monkeypatch):
 def test_the_same_weights_on_other_arcs_are_no_copy():
     left, right = (MA.from_words(REAL, {word: 1}, alphabet="ab") for word in ("ab", "ba"))
     assert counterexample(left, right) == ("a", "b")
+
+
+def test_a_long_chain_differs_from_a_dense_model_of_one_label():
+    chain = MA.from_words(RATIONAL, {"a" * 70: 1})
+    dense = MA(RATIONAL, [1, 0], [0, 1], {"a": [[0, 2], [0, 3]]})
+    assert counterexample(chain, dense) == ("a",)
