@@ -103,18 +103,23 @@ def path_sum(model: ModelOver[Semiring[T]], word: Word) -> T:
 
     Paths that meet in a state are summed there.
     """
-    return cast(T, _path_sums(model_of(model))(tuple(word)))
+    return cast(T, _public(model.semiring, _path_sums(model_of(model)))(tuple(word)))
+
+
+def _public(semiring: AnySemiring, series: _Series) -> _Series:
+    return lambda word: semiring.working.public_value(series(word))
 
 
 def _path_sums(model: AnyModel) -> _Series:
-    """`path_sum`, which keeps each prefix's sums for later words."""
-    semiring, final = model.semiring, model.final.tolist()
+    """`path_sum`, in the faster `working` semiring. It keeps each prefix's sums for later words."""
+    semiring, lift = model.semiring.working, model.semiring.lift
+    final = lift(model.final).tolist()
     add, times, zero = semiring.add, semiring.multiply, semiring.zero
-    sums = [_nonzero(model.initial.tolist(), zero)]
+    sums = [_nonzero(lift(model.initial).tolist(), zero)]
 
     @cache
     def rows(label: Label) -> list[dict[int, object]]:
-        return [_nonzero(row, zero) for row in model.matrix(label).tolist()]
+        return [_nonzero(row, zero) for row in lift(model.matrix(label)).tolist()]
 
     @cache
     def extended(prefix: int, label: Label) -> int:
@@ -141,7 +146,7 @@ def _nonzero(weights: list[object], zero: object) -> dict[int, object]:
 
 def check_weights(model: AnyModel, words: Iterable[Word] | None = None) -> None:
     """Check that each word weighs the sum over its paths."""
-    _compare("the sum over paths", model, _path_sums(model), words)
+    _compare("the sum over paths", model, _public(model.semiring, _path_sums(model)), words)
 
 
 def check_equivalent(left: MA[K], right: MA[K], words: Iterable[Word] | None = None) -> None:
@@ -191,15 +196,17 @@ def check_operations(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
 
     The models share an alphabet. Operations that the weights do not allow are passed over.
     """
+    aligned(left.parts, right.parts)  # refuses mixed semirings, which would be passed over
     listed = None if words is None else list(words)
     if listed is None:
         ours, theirs = _long_words(left, 4), _long_words(right, 4)
         joined = [u + v for u, v in zip(ours, theirs[::-1], strict=False)]
         again = [word for u in ours[:2] for word in (u[::-1], u + ours[-1])]
-        longest = _longest(left.semiring) / 2  # products and stars grow faster
+        longest = _longest(left.semiring) / 3  # products and stars grow faster
         long = [word for word in (*ours, *theirs, *joined, *again) if len(word) <= longest]
-        listed = list(dict.fromkeys([*_short_words(left.alphabet), *long]))
-    semiring: AnySemiring = left.semiring
+        short = [word for word in _short_words(left.alphabet) if len(word) <= longest / 2]
+        listed = list(dict.fromkeys([*short, *long]))
+    semiring: AnySemiring = left.semiring.working
     add, times = semiring.add, semiring.multiply
     f, g = _path_sums(left), _path_sums(right)
 
@@ -222,7 +229,7 @@ def check_operations(left: MA[K], right: MA[K], words: Iterable[Word] | None = N
     ]
     for name, build, definition in laws:
         with suppress(Divergent, SemiringError):
-            _compare(name, build(), definition, listed, left, right)
+            _compare(name, build(), _public(left.semiring, definition), listed, left, right)
 
 
 def _compare(

@@ -114,6 +114,11 @@ def test_a_difference_deep_in_a_model_is_caught_where_equivalence_is_undecidable
         laws.check_equivalent(ring(1), ring(2))
 
 
+def test_operations_on_two_semirings_are_refused_and_not_passed_over():
+    with pytest.raises(SemiringError):
+        laws.check_operations(example(), example().over(REAL))
+
+
 def test_path_sum():
     assert laws.path_sum(example(), "aab") == F(1, 24)
     assert laws.path_sum(MA(RATIONAL, [], [], {}), "") == 0
