@@ -13,8 +13,9 @@ class Stopwatch:
         """Whether the caller cannot wait, so that a small job had better run as Python."""
         return False
 
-    def excuse(self, seconds: float) -> None:
-        """Hear of time that was lost because the kernel was not ready."""
+    def excuse(self, seconds: float) -> bool:
+        """Hear of time lost because the kernel was not ready; say if it will go uncounted."""
+        return False
 
 
 stopwatch = Stopwatch()

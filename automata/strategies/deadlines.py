@@ -2,8 +2,9 @@
 
 The library imports SciPy, SymPy and Numba and loads its kernels on first use, which would break the
 first example's deadline. Strategies can be made inside an example, so the only moment that is never
-timed is their import, and the work is done then. Nothing is compiled: under a deadline, a kernel
-that is not on disk runs small jobs as Python.
+timed is their import, and the work is done then. A kernel that is not on disk is compiled when it
+is first called, and Hypothesis is told not to count the wait. If it cannot be told, small jobs run
+as Python, which is slower and may round differently.
 """
 
 import pkgutil
@@ -25,13 +26,17 @@ else:
 
 class _HypothesisStopwatch(notices.Stopwatch):
     def has_deadline(self) -> bool:
-        return hypothesis.currently_in_test_context() and hypothesis.settings().deadline is not None
+        timed = hypothesis.currently_in_test_context() and hypothesis.settings().deadline
+        return bool(timed) and not self.excuse(0.0)
 
-    def excuse(self, seconds: float) -> None:
+    def excuse(self, seconds: float) -> bool:
         # Recent releases can leave one-off work out of an example's time, as they do collections.
-        timing = sys.modules.get("hypothesis.internal.conjecture.junkdrawer")
-        if exclude := getattr(timing, "exclude_from_timing", None):
-            exclude(seconds)
+        # The function is private, so it may be missing, or change in any way.
+        try:
+            sys.modules["hypothesis.internal.conjecture.junkdrawer"].exclude_from_timing(seconds)
+        except Exception:
+            return False
+        return True
 
 
 def prepare() -> None:

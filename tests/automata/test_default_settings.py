@@ -70,6 +70,32 @@ def run(script, folder, **environment):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("hook", ["present", "changed"])
+def test_a_kernel_is_compiled_and_cached_if_the_wait_can_be_excused(hook, tmp_path):
+    hooks = {"present": "excused.append", "changed": "lambda: None"}
+    script = f"""
+from automata.engine.simd.jit import kernel
+import automata.strategies
+excused = []
+junkdrawer.exclude_from_timing = {hooks[hook]}
+
+@kernel
+def twice(number):
+    return 2 * number
+
+@settings(deadline=60_000)
+@given(st.integers(0, 9))
+def test(number):
+    assert twice(number) == number + number
+
+test()
+assert bool(twice.signatures) == any(excused) == {hook == "present"}
+"""
+    (tmp_path / "first.py").write_text(PRELUDE + script, "utf-8")
+    run("import first", tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
+    assert any(tmp_path.rglob("*twice*.nbc")) == (hook == "present")
+
+
 @pytest.mark.parametrize("cache", ["cold", "warm"])
 def test_first_tests_and_the_manual(cache, tmp_path):
     page = (ROOT / "docs" / "property-testing.md").read_text(encoding="utf-8")
@@ -77,6 +103,23 @@ def test_first_tests_and_the_manual(cache, tmp_path):
     manual = "".join(block for block in blocks if ">>>" not in block)
     folder = {"NUMBA_CACHE_DIR": str(tmp_path)} if cache == "cold" else {}
     run(PRELUDE + FIRST_TESTS + manual, tmp_path, **folder)
+
+
+def test_a_kernel_imported_after_the_strategies_is_read_from_disk(tmp_path):
+    source = "from automata.engine.simd.jit import kernel\n@kernel\ndef twice(n): return 2 * n"
+    (tmp_path / "late.py").write_text(source, "utf-8")
+    script = """
+import automata.strategies, late
+
+@given(st.integers(0, 9))
+def test(number):
+    assert late.twice(number) == 2 * number
+
+test()
+assert late.twice.signatures
+"""
+    run("import late; late.twice(1)", tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
+    run(PRELUDE + script, tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
 
 
 def test_kernels_on_disk_are_loaded_before_any_example(tmp_path):

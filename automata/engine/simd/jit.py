@@ -1,6 +1,6 @@
 """How kernels are compiled: on first use, without the GIL, and cached on disk.
 
-For a caller with a deadline, a kernel that is not ready runs small jobs as plain Python instead.
+For a caller who cannot wait, a kernel that is not on disk runs small jobs as plain Python instead.
 """
 
 import inspect
@@ -14,6 +14,7 @@ from typing import ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.dispatcher import Dispatcher
 from numba.extending import overload_method, register_jitable
 
 from automata.engine import notices
@@ -34,13 +35,13 @@ _HELPER = {
 _SMALL_JOB = 200_000  # numbers in the arguments, most of them working memory
 _SLOW_SECONDS = 0.2  # a kernel that once takes Python so long is worth compiling
 
-_loaders: list[Callable[[], None]] = []
+_loaders: dict[object, Callable[[], None]] = {}  # of the kernels not yet sought on disk
 
 
 def load_cached_kernels() -> None:
     """Load all that the disk holds of the kernels imported so far. Nothing is compiled."""
     while _loaders:
-        _loaders.pop()()
+        _loaders.popitem()[1]()
 
 
 def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -109,20 +110,24 @@ def _cached(function: Callable[_P, _R], *, allocates: bool) -> Callable[_P, _R]:
     vars(function)["options"] = options  # for the cache key
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
         vars(compiled)["_cache"] = kept = KernelCache(function)
-        _loaders.append(partial(kept.load_into, compiled))
+        _loaders[compiled] = partial(kept.load_into, compiled)
     # Numba calls this only when it has no code for the arguments, and then calls what it returns.
-    vars(compiled)["_compile_for_args"] = _StandIn(plain, compiled._compile_for_args)
+    vars(compiled)["_compile_for_args"] = _StandIn(plain, compiled)
     return cast(Callable[_P, _R], compiled)
 
 
 class _StandIn:
     """Chooses what runs a job for which a kernel has no code yet, and reports the time lost."""
 
-    def __init__(self, plain: Callable[..., object], compile_for: Callable[..., object]) -> None:
-        self._plain, self._compile_for, self._slow = plain, compile_for, False
+    def __init__(self, plain: Callable[..., object], compiled: Dispatcher) -> None:
+        self._plain, self._compiled = plain, compiled
+        self._compile_for, self._slow = compiled._compile_for_args, False
 
     def __call__(self, *arguments: object) -> object:
         hurried = notices.stopwatch.has_deadline() and not self._slow
+        if hurried and (load := _loaders.pop(self._compiled, None)):
+            self._timed(load)
+            return self._compiled
         if hurried and _numbers_in(arguments) <= _SMALL_JOB:
             return partial(self._timed, self._plain)
         return self._timed(self._compile_for, *arguments)
