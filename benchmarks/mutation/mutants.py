@@ -1,6 +1,7 @@
-"""Mistakes in `constructions`: the test, what is wrong, and the text before and after.
+"""Mistakes in the constructions: the test, what is wrong, and the text before and after.
 
-The strategies were tuned on the first batch. The second was written afterwards, as a check.
+The strategies were tuned on the first batch. The second was written afterwards, as a check, and led
+to a few changes. The third, of mistakes in `algorithms`, has had no influence on them.
 """
 
 from typing import NamedTuple
@@ -148,4 +149,42 @@ SECOND = [Mutant(*row) for row in [
     ("prefix tree", "loses a word that is a prefix of another", "{(): 1}, dict(counts),", "{(): 1}, {w: n for w, n in counts.items() if all(v == w or v[: len(w)] != w for v in counts)},"),
     ("prefix tree", "counts only neighbouring repeats", "counts = Counter(words)", "counts = Counter({word: len(list(run)) for word, run in __import__('itertools').groupby(words)})"),
 ]]
+
+THIRD = [Mutant(*own) for own in [
+    ("components", "cross arcs lower the link", "elif t in stack:", "else:"),
+    ("components", "a child's link is not passed up", "min(low[s], low[t])", "min(low[s], index[t])"),
+    ("components", "the last back arc wins", "low[s] = min(low[s], index[t])", "low[s] = min(index[s], index[t])"),
+    ("components", "the last child wins", "low[s] = min(low[s], low[t])", "low[s] = min(index[s], low[t])"),
+    ("Hopcroft", "one half of a waiting block is kept", "waiting += halves", "waiting.append(min(halves, key=len))"),
+    ("Hopcroft", "only a waiting block's halves wait", "waiting.append(min(halves, key=len))", "pass"),
+    ("Hopcroft", "one block is split by a label", "if own & before and own - before]:", "if own & before and own - before][:1]:"),
+    ("Hopcroft", "an empty block is counted", "- set(stops)) if own]", "- set(stops))]"),
+    ("inclusion", "subsumption the wrong way round", "seen <= after", "seen >= after"),
+    ("inclusion", "a state is visited once", "r == q and seen <= after", "r == q"),
+    ("inclusion", "subsumption across states", "r == q and seen <= after", "seen <= after"),
+    ("inclusion", "every state must accept", "not subset & set(second.stops)", "not (subset and subset <= set(second.stops))"),
+    ("ambiguity", "paths that meet again are one", "parted or s != t", "s != t"),
+    ("ambiguity", "both paths share a start", "for p, q in product(starts, starts)]", "for p, q in zip(starts, starts)]"),
+    ("ambiguity", "one of the paths need not stop", "p in stops and q in stops", "(p in stops or q in stops)"),
+    ("shortest word", "a stack for a queue", "queue.pop(0)", "queue.pop()"),
+    ("shortest word", "one start", "0), list(starts)", "0), list(starts)[:1]"),
+    ("Dijkstra", "a state is pushed once", "if s == at:", "if s == at and all(t != q for _, q in heap):"),
+    ("Dijkstra", "the first final state ends the search", "best[at] = -weight\n", "best[at] = -weight\n            if at in stops:\n                break\n"),
+    ("Dijkstra", "a queue for a heap", "heapq.heappush(heap, (weight * w, t))", "heap.append((weight * w, t))"),
+    ("lumping", "one round of refinement", "while (finer :=", "if (finer :="),
+    ("lumping", "arcs into a block are not summed", "sums.get((x, block[t]), 0) + w", "w"),
+    ("lumping", "final weights are taken for flags", "[stops.get(s) for s in states]", "[s in stops for s in states]"),
+    ("lumping", "initial weights are not summed", "{b: sum(w for s, w in starts.items() if block[s] == b) for b in block}", "{block[s]: w for s, w in starts.items()}"),
+    ("complement", "no sink", "starts, stops, arcs = graph(dfa := determinise(model))", "starts, stops, arcs = graph(dfa := determinise(model).trim())"),
+    ("prefixes", "dead ends are kept", "useful := model.trim()", "useful := model"),
+    ("shuffle", "two loops on one label are one", "return built(left, starts, stops, moves)", "return built(left, starts, stops, list({a[:3]: a for a in moves}.values()))"),
+    ("forward", "negative weights are pruned", "if w != 0}", "if w > 0}"),
+    ("forward", "a beam of three", "for s, w in ahead.items() if", "for s, w in list(ahead.items())[:3] if"),
+    ("longest word", "a state seen before is a cycle", "if state in path:", "if state in path or state in height:"),
+    ("longest word", "useless cycles count", "starts, _, arcs = graph(model.trim())", "starts, _, arcs = graph(model)"),
+    ("period", "the shortest cycle", "math.gcd(divisor, length)", "divisor or length"),
+    ("period", "a cycle through every state is missed", "range(1, model.n_states + 1)", "range(1, model.n_states)"),
+]]
 # fmt: on
+
+BATCHES = {"first": FIRST, "second": SECOND, "third": THIRD}

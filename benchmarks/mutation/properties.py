@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import automata as library
 from automata import BOOLEAN, MA, NATURAL, RATIONAL, TROPICAL, VITERBI, Divergent, laws, strategies
 from automata.semirings.base import AnySemiring
+from benchmarks.mutation import algorithms
 from benchmarks.mutation import constructions as right
 from benchmarks.mutation.constructions import Model, Word
 
@@ -155,4 +156,29 @@ TESTS: dict[str, tuple[str, Strategy, Function]] = {
         _RATIONALS,
         partial(same_series, lambda m: m.map_weights(BOOLEAN, lambda _: True)),
     ),
+    "components": ("components", _RATIONALS, partial(same_value, algorithms.components)),
+    "Hopcroft": (
+        "hopcroft",
+        _BOOLEANS,
+        partial(same_value, lambda m: right.minimal_dfa(m).n_states),
+    ),
+    "inclusion": (
+        "included",
+        pairs(BOOLEAN),
+        partial(same_value, lambda a, b: library.equivalent(a + b, b)),
+    ),
+    "ambiguity": ("is_ambiguous", _BOOLEANS, partial(same_value, algorithms.is_ambiguous)),
+    "shortest word": (
+        "shortest_length",
+        _BOOLEANS,
+        partial(same_value, algorithms.shortest_length),
+    ),
+    "Dijkstra": ("likeliest_path", single(_PFAS), partial(same_value, algorithms.likeliest_path)),
+    "lumping": ("lump", _RATIONALS, keeps_series),
+    "complement": ("complement", _BOOLEANS, partial(same_series, algorithms.complement)),
+    "prefixes": ("prefixes", _BOOLEANS, partial(same_series, algorithms.prefixes)),
+    "shuffle": ("shuffle", two(RATIONAL), partial(same_series, algorithms.shuffle)),
+    "forward": ("weigh", models(RATIONAL).flatmap(with_word), partial(same_value, laws.path_sum)),
+    "longest word": ("longest_length", _BOOLEANS, partial(same_value, algorithms.longest_length)),
+    "period": ("period", _RATIONALS, partial(same_value, algorithms.period)),
 }
