@@ -33,9 +33,10 @@ from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.language_model import LanguageModel
 from automata.models.ma import K2, MA, AnyModel, K
+from automata.models.psr import PSR
 from automata.models.stochastic import HMM, PFA, StoppingHMM
 from automata.models.transducer import Transducer
-from automata.semirings.base import AnySemiring, P, Semiring
+from automata.semirings.base import P2, AnySemiring, P, Semiring
 from automata.semirings.floats import NonNegative
 
 _GZIP_LEVEL = 6  # as the gzip command has it
@@ -113,12 +114,17 @@ class _LoadOptions(TypedDict, total=False):
 
 if TYPE_CHECKING:
 
-    class AsSaved(HMM[K], StoppingHMM[K], LanguageModel[K], Transducer[K], Clipped):  # type: ignore[misc, type-var]
+    class AsSaved(HMM[K], StoppingHMM[K], LanguageModel[K], Transducer[K], PSR[K], Clipped):  # type: ignore[misc, type-var]
         """A model whose class only its file knows, so it passes for one of any class."""
 
+        @overload  # type: ignore[override, no-overload-impl]
+        def over(
+            self, semiring: P2, *, max_denominator: int | None = None, at: Values = None
+        ) -> "AsSaved[P2]": ...
+        @overload
         def over(
             self, semiring: K2, *, max_denominator: int | None = None, at: Values = None
-        ) -> "AsSaved[K2]": ...
+        ) -> MA[K2]: ...
 
 
 @overload
@@ -130,7 +136,17 @@ def load(  # type: ignore[overload-overlap]
     path: FilePath, format: Literal["arpa"], *, alphabet: Iterable[Label] | None = None
 ) -> LanguageModel[NonNegative]: ...
 @overload
-def load(path: FilePath, format: Literal["pomdp"], *, semiring: P) -> Transducer[P]: ...
+def load(  # type: ignore[overload-overlap]
+    path: FilePath, format: Literal["pomdp"], *, semiring: P
+) -> Transducer[P]: ...
+@overload
+def load(  # type: ignore[overload-overlap]
+    path: FilePath, format: Literal["openfst"], *, semiring: K, **options: Unpack[_LoadOptions]
+) -> MA[K]: ...
+@overload
+def load(
+    path: FilePath, format: str | None = None, *, semiring: P, **options: Unpack[_LoadOptions]
+) -> "AsSaved[P]": ...
 @overload
 def load(
     path: FilePath, format: str | None = None, *, semiring: K, **options: Unpack[_LoadOptions]

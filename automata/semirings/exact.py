@@ -4,7 +4,7 @@ import math
 import numbers
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple, SupportsIndex, SupportsInt, cast
+from typing import Literal, NamedTuple, SupportsIndex, SupportsInt, cast
 
 import numpy as np
 
@@ -146,7 +146,7 @@ class Boolean(Semiring[bool]):
     one = True
     plus = np.logical_or
     times = np.logical_and
-    selective = True
+    selective: Literal[True] = True
     weight_scale = "linear"
 
     def add(self, left: bool, right: bool) -> bool:

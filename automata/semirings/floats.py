@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import ClassVar, SupportsFloat
+from typing import ClassVar, Literal, SupportsFloat
 
 import numpy as np
 
@@ -177,7 +177,7 @@ class Tropical(FloatSemifield):
     one = 0.0
     plus = np.minimum
     times = np.add
-    selective = True
+    selective: Literal[True] = True
     weight_scale = "cost"
 
     def star(self, value: float) -> float:
@@ -195,7 +195,7 @@ class Viterbi(FloatSemifield):
     one = 1.0
     plus = np.maximum
     times = np.multiply
-    selective = True
+    selective: Literal[True] = True
     weight_scale = "linear"
 
     def star(self, value: float) -> float:

@@ -4,7 +4,7 @@ Python's types cannot say "the weights of `K`". These protocols read them from a
 declarations instead. They do nothing at run time.
 """
 
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,15 @@ class Embedding(Protocol):
 
     @property
     def embedding_field(self) -> AnyField: ...
+
+
+class Selective(Protocol[_S_co]):
+    """A semiring whose weights are `_S_co`, and whose sum is known to pick one of its terms."""
+
+    @property
+    def selective(self) -> Literal[True]: ...
+    @property
+    def zero(self) -> _S_co: ...
 
 
 class SupportsRatio(Protocol):

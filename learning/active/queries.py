@@ -17,6 +17,7 @@ from automata.engine.corpus.encoding import as_word
 from automata.errors import Argument, InvalidSetting, LimitExceeded, SemiringError
 from automata.models.ma import MA, AnyModel
 from automata.semirings.base import AnyField, F, Field
+from automata.semirings.static import Accepting, V
 from automata.settings import check_integer
 from learning.active.table import ObservationTable, Symbols, UnluckyPrime
 from learning.fit import Fit
@@ -28,9 +29,9 @@ _MEAN_LENGTHS = 1, 3, 10, 30
 
 
 def learn_from_queries(
-    function: Callable[[tuple[Any, ...]], object],
+    function: Callable[[tuple[Any, ...]], V | np.bool_],
     alphabet: Iterable[Label],
-    semiring: F,
+    semiring: Accepting[F, V],
     *,
     counterexample: Callable[[MA[F]], Word | None] | None = None,
     max_states: int = 200,

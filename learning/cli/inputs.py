@@ -96,7 +96,8 @@ def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clippe
     told = {"symbols": options.symbols, "acceptor": options.acceptor, "goal": options.goal}
     told["output_symbols"] = options.output_symbols
     format: str | None = options.model_format
-    return load(path, format, semiring=semiring, **told)
+    model: AnyModel | Clipped = load(path, format, semiring=semiring, **told)
+    return model
 
 
 def read_model(options: Namespace) -> AnyModel:

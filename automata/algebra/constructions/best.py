@@ -4,7 +4,7 @@ Both start from each state's total weight to a stop, and are defined when that i
 """
 
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -14,13 +14,17 @@ from automata.errors import SemiringError
 from automata.graphs.adjacency import trimmed
 from automata.graphs.potentials import as_costs, forward_potentials, potentials, reduced
 from automata.graphs.shortest_words import shortest_words
-from automata.models.ma import MA, K, ModelOver, T, model_of, named_like, quietly, working_parts
+from automata.models.ma import MA, ModelOver, T, model_of, named_like, quietly, working_parts
 from automata.models.parts import Parts
-from automata.semirings.base import Semifield, Semiring
+from automata.semirings.base import Semifield
+from automata.semirings.exact import Boolean
+from automata.semirings.static import Selective
 from automata.settings import check_choice, check_integer
 
+_Pushing = TypeVar("_Pushing", bound=Semifield[Any] | Boolean)
 
-def shortest(model: ModelOver[Semiring[T]], n: int = 1) -> list[tuple[tuple[Label, ...], T]]:
+
+def shortest(model: ModelOver[Selective[T]], n: int = 1) -> list[tuple[tuple[Label, ...], T]]:
     """The `n` best distinct words, best first, each with its weight; fewer if there are no more.
 
     Of words that weigh the same, the shorter comes first, and then the first in the order of the
@@ -54,7 +58,7 @@ def shortest(model: ModelOver[Semiring[T]], n: int = 1) -> list[tuple[tuple[Labe
 
 
 @quietly
-def push(model: MA[K], *, towards: Literal["initial", "final"] = "initial") -> MA[K]:
+def push(model: MA[_Pushing], *, towards: Literal["initial", "final"] = "initial") -> MA[_Pushing]:
     """The same series on the useful states, with weights moved as early as they can be.
 
     Each state's arcs and final weight then sum to the semiring's one, and the initial weights sum

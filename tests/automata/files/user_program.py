@@ -304,13 +304,35 @@ pfa.over(TROPICAL).log_prob(["a"])  # wrong
 (pfa + pfa).sample(1)  # wrong
 MA.from_arcs(REAL, [1], [1], []).log_prob(["a"])  # wrong
 
+# Constructions
+assert_type(~nfa & nfa | au.determinise(nfa), MA[Boolean])
+assert_type(au.shortest(costs)[0][1], float), assert_type(au.shortest(nfa)[0][1], bool)
+assert_type(au.push(best), MA[Viterbi]), assert_type(au.push(nfa), MA[Boolean])
+assert_type(au.compose(pfa, exact), MA[Rational])
+nfa & costs  # wrong
+au.compose(exact, real)  # wrong
+au.shortest(exact)  # wrong
+au.shortest(rounded)  # wrong
+au.push(counts)  # wrong
+
 # Files
 au.save(pfa, "pfa.json")
-assert_type(au.load("pfa.json", semiring=RATIONAL), MA[Rational])
+assert_type(au.load("pfa.json", semiring=RATIONAL)("a"), Fraction)
+assert_type(au.load("pfa.json", semiring=RATIONAL) + exact, MA[Rational])
+au.load("pfa.json", semiring=RATIONAL).log_prob(["a"])
+au.save(costs, "costs.json")
+au.save(machine, "machine.json")
+assert_type(au.load("costs.json", semiring=TROPICAL), MA[Tropical])
+au.load("costs.json", semiring=TROPICAL).log_prob(["a"])  # wrong
+au.load("machine.json", semiring=RATIONAL).respond("a")
+au.minimise(au.load("machine.json", semiring=RATIONAL)).next_output([], "a")
+au.save(au.minimise(machine), "psr.json")
+psr: au.PSR[Rational] = au.load("psr.json", semiring=RATIONAL)
 assert_type(au.load("pfa.json").n_states, int)
 au.load("pfa.json").log_prob(["a"]), au.minimise(au.load("pfa.json")) + exact
 assert_type(au.load("pfa.json").over(REAL)("a"), float), au.load("pfa.json").over(LOG).sample(1)
 au.distribution(au.load("pfa.json")), au.mixture([au.load("pfa.json"), pfa]).sample(1)
+au.load("pfa.json").over(TROPICAL).sample(1)  # wrong
 loaded: PFA[Rational] = au.load("pfa.json")
 au.load("pfa.json", semiring=RATIONAL) + real  # wrong
 
@@ -367,6 +389,12 @@ assert_type(learning.fit_labelled(["a"], ["N"]).model, HMM[NonNegative])
 assert_type(learning.fit_labelled(["a"], ["NV"], family=PFA).model, PFA[NonNegative])
 for family in [PFA, HMM]:
     EM(1, family=family, restarts=1).fit(words).model.log_prob(words)
+assert_type(learning.learn_from_queries(len, "a", RATIONAL, tests=9).model, MA[Rational])
+assert_type(learning.learn_from_queries(nfa, "a", RATIONAL, tests=9).model, MA[Rational])
+learning.learn_from_queries(lambda word: np.bool_(word == ()), "a", au.finite_field(2), tests=9)
+learning.learn_from_queries(real, "a", RATIONAL)  # wrong
+learning.learn_from_queries(lambda word: 0.5, "a", RATIONAL)  # wrong
+learning.learn_from_queries(len, "a", NATURAL)  # wrong
 EM(1, family=MA)  # wrong
 EM(1, family="HMM")  # wrong
 EM(1, passes=2)  # wrong
