@@ -4,7 +4,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from enum import Enum
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from automata.limits import MAX_LABELS, check_limit
 
 Label: TypeAlias = Hashable
 Word: TypeAlias = Iterable[Label]
+FoundWord: TypeAlias = tuple[Any, ...]
+"""A word that a call gives. Only its caller knows the labels' type, and may join them as text."""
 
 
 class Marker(Enum):

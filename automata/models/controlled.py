@@ -12,7 +12,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from automata.alphabet import MISSING, Alphabet, Label, Word
+from automata.alphabet import MISSING, Alphabet, FoundWord, Label, Word
 from automata.arrays import Flags, Floats, Indices
 from automata.engine.corpus.encoding import Corpus, OnUnknown, as_word, encode
 from automata.engine.corpus.words import Words
@@ -81,7 +81,7 @@ class Controlled(MA[K], ABC):
         answers = self._answers(self._after(history).next_symbol(), given)
         return dict.fromkeys(self.outputs, 0.0) | answers
 
-    def respond(self, inputs: Word, *, history: Word = (), seed: Seed = None) -> tuple[Label, ...]:
+    def respond(self, inputs: Word, *, history: Word = (), seed: Seed = None) -> FoundWord:
         """Draw an output for each of `inputs`, after the pairs in `history`."""
         random, state, drawn = generator(seed), self._after(history), []
         for given in as_word(inputs):

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from automata.alphabet import END, MISSING, Alphabet, Label, Word
+from automata.alphabet import END, MISSING, Alphabet, FoundWord, Label, Word
 from automata.arrays import Flags, Floats
 from automata.engine.backends.base import MAX_SAMPLED, Backend, Draws, FilterState, too_long_to_draw
 from automata.engine.backends.best_words import Lookahead, most_likely_words
@@ -104,7 +104,7 @@ class Distribution(ABC):
 
     def sample(
         self, count: int = 1, *, seed: Seed = None, prefix: Word = (), length: int | None = None
-    ) -> list[tuple[Label, ...]]:
+    ) -> list[FoundWord]:
         """Draw `count` words that begin with `prefix`, which is part of each.
 
         A process needs `length`, the number of symbols in each word. For a model that stops,
@@ -117,7 +117,7 @@ class Distribution(ABC):
 
     def most_likely(
         self, count: int = 1, *, length: int | None = None, max_prefixes: int = 100_000
-    ) -> list[tuple[Label, ...]]:
+    ) -> list[FoundWord]:
         """The `count` most probable words, best first; fewer if fewer are possible.
 
         `length`, which a process needs, admits only words of that length. The problem is NP-hard:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from automata.alphabet import Label, Word
+from automata.alphabet import FoundWord, Word
 from automata.arrays import Codes, Floats
 from automata.collector import collector_paused
 from automata.engine.backends.base import HiddenStateBackend
@@ -104,7 +104,7 @@ class Stochastic(MA[P], Distribution):
 
     def sample_with_states(
         self, count: int = 1, *, seed: Seed = None, prefix: Word = (), length: int | None = None
-    ) -> list[tuple[tuple[Label, ...], list[int]]]:
+    ) -> list[tuple[FoundWord, list[int]]]:
         """As `sample`, and the same words for a seed, each with the path that made it."""
         from automata.engine.backends.paths import paths_to
 

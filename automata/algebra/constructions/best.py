@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from automata.algebra.totals.state_weights import StateWeights
-from automata.alphabet import Label
+from automata.alphabet import FoundWord
 from automata.errors import SemiringError
 from automata.graphs.adjacency import trimmed
 from automata.graphs.potentials import as_costs, forward_potentials, potentials, reduced
@@ -24,7 +24,7 @@ from automata.settings import check_choice, check_integer
 _Pushing = TypeVar("_Pushing", bound=Semifield[Any] | Boolean)
 
 
-def shortest(model: ModelOver[Selective[T]], n: int = 1) -> list[tuple[tuple[Label, ...], T]]:
+def shortest(model: ModelOver[Selective[T]], n: int = 1) -> list[tuple[FoundWord, T]]:
     """The `n` best distinct words, best first, each with its weight; fewer if there are no more.
 
     Of words that weigh the same, the shorter comes first, and then the first in the order of the

@@ -12,7 +12,7 @@ from automata.algebra.equivalence.boolean import boolean_difference
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.equivalence.summands import is_copy
 from automata.algebra.signs import field_of, in_working_field
-from automata.alphabet import Label
+from automata.alphabet import FoundWord, Label
 from automata.errors import SemiringError
 from automata.models.ma import MA, working_parts
 from automata.models.parts import Parts, aligned, direct_sum
@@ -57,7 +57,7 @@ def counterexample(
     right: MA[E],  # type: ignore[type-var]
     *,
     tolerance: float = TOLERANCE,
-) -> tuple[Label, ...] | None:
+) -> FoundWord | None:
     """A word that two models weigh differently, or None. See `equivalent`.
 
     With exact weights it is a shortest one. In floats short words are tried first.

@@ -6,12 +6,12 @@ distinct prefix costs a few milliseconds, for continuations of tens of symbols.
 """
 
 from collections.abc import Iterable
-from typing import Literal, TypeAlias, overload
+from typing import Literal, overload
 
 import numpy as np
 
 from automata.algebra.queries.subjects import subject
-from automata.alphabet import Label, Word
+from automata.alphabet import FoundWord, Word
 from automata.arrays import Codes, Indices
 from automata.engine.backends.base import FilterState
 from automata.engine.consensus.search import median_word
@@ -27,8 +27,6 @@ from automata.models.distribution import (
     nothing_follows,
 )
 from automata.models.ma import Summing
-
-Suffix: TypeAlias = tuple[Label, ...]
 
 MAX_SUFFIX = 100_000
 """The most symbols in a continuation."""
@@ -46,7 +44,7 @@ def predict_suffixes(
     *,
     length: int | None = None,
     unknown: Literal["raise"] = "raise",
-) -> list[Suffix]: ...
+) -> list[FoundWord]: ...
 @overload
 def predict_suffixes(
     model: Summing | Distribution,
@@ -55,7 +53,7 @@ def predict_suffixes(
     *,
     length: int | None = None,
     unknown: Literal["zero"],
-) -> list[Suffix | None]: ...
+) -> list[FoundWord | None]: ...
 def predict_suffixes(
     model: Summing | Distribution,
     prefixes: Iterable[Word],
@@ -63,7 +61,7 @@ def predict_suffixes(
     *,
     length: int | None = None,
     unknown: OnUnknown = "raise",
-) -> list[Suffix] | list[Suffix | None]:
+) -> list[FoundWord] | list[FoundWord | None]:
     """For each prefix, the rest of the word with the greatest expected similarity to the true one.
 
     Similarity is one less the Damerau-Levenshtein distance (optimal string alignment) over the
@@ -98,7 +96,7 @@ def predict_suffixes(
     is_new = shared < words.lengths[order]
     is_new[:1] = True
     distinct, shared = order[is_new], shared[is_new]
-    guesses: list[Suffix] = [()] * len(distinct)
+    guesses: list[FoundWord] = [()] * len(distinct)
 
     def work(first: int) -> None:
         task = slice(first, first + _PREFIXES_A_TASK)
@@ -109,7 +107,7 @@ def predict_suffixes(
             guesses[index] = tuple(model.alphabet[symbol] for symbol in symbols.tolist())
 
     for_each(work, range(0, len(distinct), _PREFIXES_A_TASK))
-    answers: list[Suffix | None] = [None] * len(possible)
+    answers: list[FoundWord | None] = [None] * len(possible)
     for at, place in zip(kept[order].tolist(), (is_new.cumsum() - 1).tolist(), strict=True):
         answers[at] = guesses[place]
     return answers

@@ -309,6 +309,7 @@ assert_type(~nfa & nfa | au.determinise(nfa), MA[Boolean])
 assert_type(au.shortest(costs)[0][1], float), assert_type(au.shortest(nfa)[0][1], bool)
 assert_type(au.push(best), MA[Viterbi]), assert_type(au.push(nfa), MA[Boolean])
 assert_type(au.compose(pfa, exact), MA[Rational])
+["".join(word) for word in [*pfa.sample(1, seed=0), au.shortest(nfa)[0][0]]]
 nfa & costs  # wrong
 au.compose(exact, real)  # wrong
 au.shortest(exact)  # wrong
