@@ -13,6 +13,7 @@ from learning import EM, Learner, SpectralPSR, log_loss
 
 POLICIES = ("blind", "last observation", "belief")
 HABIT = 0.7
+EM_STATES = 20  # EM takes minutes on more
 
 
 def draw(
@@ -60,7 +61,9 @@ def main() -> None:
                 draw(model, options.runs, length, policy, 2 * options.seed + n) for n in (0, 1)
             )
             learners: list[Learner[AnyModel]] = [SpectralPSR()]
-            learners += [EM(model.n_states, family=Transducer)] * (policy == POLICIES[-1])
+            learners += [EM(model.n_states, family=Transducer)] * (
+                policy == POLICIES[-1] and model.n_states <= EM_STATES
+            )
             for learner in learners:
                 start, learnt = time.perf_counter(), learner.fit(train).model
                 taken = time.perf_counter() - start

@@ -20,7 +20,7 @@ from learning.data.sample import Sample
 from learning.estimation.parameters import Parameters
 from learning.estimation.unigram import smoothed_unigram
 
-_LEVELS = 4
+_LEVELS = 5
 _SWEEPS = 3  # of alternating least squares
 _LONGEST_CONTEXT = 20
 _MOST_CONTEXTS = 600

@@ -38,7 +38,7 @@ _CLUSTERED = 4000  # positions from which the cells are found
 _STEPS_PER_ACTION = 40, 200  # in a context, in the first round and later
 _SMOOTHINGS = (0.016, 0.004, 0.001, 0.00025, 0.06, 0.25, 0.6)
 _SIZE_RATIO = 1.2
-_PATIENCE = 4, 3, 3  # in each round, the sizes tried past the best
+_PATIENCE = 4, 2, 2, 2  # in each round, the sizes tried past the best
 _NATS_PER_STATE = 5  # what a state must gain, over all the held-out steps
 
 

@@ -18,6 +18,7 @@ from learning import (
     Sample,
     Spectral,
     SpectralProcess,
+    SpectralPSR,
     StateMerging,
     Tensor,
     check_learner,
@@ -27,6 +28,7 @@ from learning.data.sample import training_sample
 OURS = [
     Spectral(),
     SpectralProcess(),
+    SpectralPSR(),
     NNSpectral(),
     Convex(),
     Tensor(),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from automata import MISSING, REAL, InvalidSample, Transducer
-from learning import Sample, SpectralPSR, check_learner, log_loss
+from learning import Sample, SpectralPSR, log_loss
 
 # A ring of three rooms, one of them lit. Staying or moving fails one time in ten.
 MOVES = {"stay": 0.9 * np.eye(3) + 0.1 / 3, "move": 0.9 * np.roll(np.eye(3), 1, 1) + 0.1 / 3}
@@ -43,10 +43,6 @@ def test_weights_count_as_repeats_and_an_untried_action_gets_even_answers():
         {"lit": 0.5, "dark": 0.5}
     )
     assert model.next_output([], "stay")["lit"] > 0.7
-
-
-def test_it_keeps_the_contract():
-    assert check_learner(SpectralPSR()) is None
 
 
 @pytest.mark.parametrize(
