@@ -20,13 +20,19 @@ def parser(description: str | None, *, data: bool = True) -> argparse.ArgumentPa
     return arguments
 
 
-def seconds(job: Callable[[], object], *, repeats: int = 5, budget: float = 2.0) -> float:
-    """The least wall time of up to `repeats` runs, or of fewer once `budget` seconds are spent."""
+def seconds(
+    job: Callable[[], object],
+    *,
+    repeats: int = 5,
+    budget: float = 2.0,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    """The least time of up to `repeats` runs, or of fewer once `budget` seconds are spent."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

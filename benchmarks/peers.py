@@ -3,7 +3,7 @@
 import importlib.util
 import logging
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -86,7 +86,13 @@ def dynamax_jobs(model: HMM[NonNegative], words: Sequence[Indices]) -> Jobs:
         transition_matrix=jax.numpy.array(model.transition),
         emission_probs=jax.numpy.array(model.operators.emissions.T[:, None, :]),
     )
-    batch = jax.numpy.array(np.array(words)[:, :, None])
+    return compiled_jobs(peer, parameters, properties, jax.numpy.array(np.array(words)[:, :, None]))
+
+
+def compiled_jobs(peer: Any, parameters: object, properties: object, batch: object) -> Jobs:  # noqa: ANN401
+    """The jobs of any hidden Markov model of dynamax's, which ships no types."""
+    import jax
+
     state = peer.initialize_m_step_state(parameters, properties)
 
     def one_pass(given: object, data: object) -> object:

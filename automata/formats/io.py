@@ -31,6 +31,8 @@ from automata.formats.text import FileOptions, Files, ModelFile, placed
 from automata.models.arguments import Values
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
+from automata.models.emissions.base import AnyEmission, Emitted, checked_emission
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.language_model import LanguageModel
 from automata.models.ma import K2, MA, AnyModel, K
 from automata.models.psr import PSR
@@ -59,7 +61,7 @@ class Codec(Protocol):
 
 
 def save(
-    model: AnyModel | Distribution,
+    model: AnyModel | Distribution | EmissionHMM[Any],
     path: FilePath,
     format: str | None = None,
     *,
@@ -87,13 +89,15 @@ def save(
     Raises:
         FormatError: The format cannot hold the model, or the file cannot be written.
     """
-    if not isinstance(model, MA | Clipped):
+    if not isinstance(model, MA | Clipped | EmissionHMM):
         raise InvalidSetting(f"save takes a model, such as fit.model, not a {type(model).__name__}")
     options = _checked_options(path, alphabet, None, symbols, output_symbols, acceptor, goal)
     format = format_to_write(path) if format is None else format
     _check_format(format, options)
     if isinstance(model, Clipped) and format != "json":
         raise FormatError(f"only json holds a clipped distribution; {format} takes its .model")
+    if isinstance(model, EmissionHMM) and format != "json":
+        raise FormatError(f"only json holds an EmissionHMM; {format} is for automata over labels")
     files = _codec(format).write(model, path, options)
     with ExitStack() as stack:
         for target, content in files:
@@ -117,6 +121,11 @@ if TYPE_CHECKING:
     class AsSaved(HMM[K], StoppingHMM[K], LanguageModel[K], Transducer[K], PSR[K], Clipped):  # type: ignore[misc, type-var]
         """A model whose class only its file knows, so it passes for one of any class."""
 
+        # An `EmissionHMM` shares the other names, but its words are arrays.
+        emissions: Any
+        columns: tuple[str, ...] | None
+        clusters: int | None
+
         @overload  # type: ignore[override, no-overload-impl]
         def over(
             self, semiring: P2, *, max_denominator: int | None = None, at: Values = None
@@ -127,6 +136,10 @@ if TYPE_CHECKING:
         ) -> MA[K2]: ...
 
 
+@overload
+def load(
+    path: FilePath, format: str | None = None, *, emission: Emitted
+) -> EmissionHMM[Emitted]: ...
 @overload
 def load(  # type: ignore[overload-overlap]
     path: FilePath, format: Literal["pautomac"], *, alphabet: Iterable[Label] | None = None
@@ -169,6 +182,7 @@ def load(
     output_symbols: FilePath | None = None,
     acceptor: bool | None = None,
     goal: str | None = None,
+    emission: AnyEmission | None = None,
 ) -> Loaded:
     """Read a model from a file.
 
@@ -188,12 +202,14 @@ def load(
         acceptor: For `openfst`, as `fstcompile`'s flag. With False, the labels are pairs (input,
             output), and None on one side is epsilon. By default the file must be an acceptor.
         goal: For `drn`, the label of the states to reach. By default "goal".
+        emission: For `json`, the model's emission, such as `Mine()`, if it is not built in.
 
     Raises:
         FormatError: The file is missing or malformed, or its weights do not make a model.
         LimitExceeded: It declares a model past a stated limit.
     """
     options = _checked_options(path, alphabet, semiring, symbols, output_symbols, acceptor, goal)
+    options = options._replace(emission=None if emission is None else checked_emission(emission))
     if format is not None:
         _check_format(format, options)
     # An overflow leaves a weight outside its semiring, which building the model then refuses.

@@ -21,7 +21,7 @@ class ModelFormat(NamedTuple):
 
 
 FORMATS = {
-    "json": ModelFormat("native.document", (".json",), ("semiring",)),
+    "json": ModelFormat("native.document", (".json",), ("semiring", "emission")),
     "pautomac": ModelFormat("pautomac", (".pautomac", ".pautomac_model.txt"), ("alphabet",)),
     "openfst": ModelFormat(
         "openfst",

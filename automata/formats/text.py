@@ -16,6 +16,7 @@ from automata.errors import AutomataError, FormatError, LimitExceeded
 from automata.files import FilePath
 from automata.formats.fields import Document, parse_json
 from automata.limits import check_limit
+from automata.models.emissions.base import AnyEmission
 from automata.semirings.base import AnySemiring
 from automata.storage.base import Storage
 from automata.storage.dense import Dense
@@ -37,6 +38,7 @@ class FileOptions(NamedTuple):
     output_symbols: FilePath | None
     acceptor: bool | None
     goal: str | None
+    emission: AnyEmission | None = None
 
 
 class ModelFile:

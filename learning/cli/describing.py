@@ -9,9 +9,10 @@ from automata.algebra.properties import is_deterministic, is_stochastic, never_s
 from automata.algebra.totals.convergence import convergence
 from automata.algebra.totals.expectations import expected_length
 from automata.errors import AutomataError
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import AnyModel
 from learning.cli.console import ESCAPES, note
-from learning.cli.inputs import automaton_of, read_saved
+from learning.cli.inputs import automaton_of, read_any
 from learning.cli.output import write_json, written
 
 _MOST_LABELS_LISTED = 20
@@ -20,7 +21,11 @@ _LONGEST_FRACTION = 80  # characters
 
 def info(options: Namespace) -> None:
     """Write what a model is, a fact a line."""
-    saved = read_saved(options)
+    if isinstance(saved := read_any(options), EmissionHMM):
+        from learning.cli.rows import describe_rows
+
+        describe_rows(saved, options)
+        return
     facts = _facts(automaton_of(saved), endless=never_stops(saved))
     if options.json:
         write_json(facts)

@@ -2,12 +2,13 @@
 
 from argparse import Namespace
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from automata.errors import InvalidSetting, LimitExceeded
 from automata.formats.io import save
 from automata.models.clipped import Clipped
-from automata.models.ma import AnyModel
+from automata.models.emissions.hmm import EmissionHMM
+from automata.models.ma import MA, AnyModel
 from automata.models.stochastic import PFA
 from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
@@ -28,12 +29,25 @@ def learn(options: Namespace) -> None:
     """Learn a model, save it, and say what was learnt."""
     check_writable(options.output, options.words, options.checkpoint)
     check_json(options.output)
+    if has_values := options.reals or options.counts or options.channels:
+        options.learner = options.learner or "em"
+        if options.learner not in ("em", "online-em"):
+            raise InvalidSetting("columns of values need --learner em or online-em")
     learner = choose_learner(options)
     # Counting labels, and batch passes, each need the words twice.
     streams = options.learner == "online-em" and not (
         options.min_count or getattr(learner, "passes", 0)
     )
     _check_stream_options(options, streams)
+    if has_values or isinstance(getattr(learner, "init", None), EmissionHMM):
+        from learning.cli.rows import learn_rows
+
+        found = learn_rows(cast("OnlineEM[object]", learner), options)
+        save(found.model, options.output)
+        _report(found, found.model, options)
+        return
+    if options.covariance or options.clusters:
+        raise InvalidSetting("--covariance and --clusters need --reals, --counts or --channels")
     if streams:
         from learning.cli.streaming import learn_online
 
@@ -60,7 +74,7 @@ def _check_stream_options(options: Namespace, streams: bool) -> None:
         check_writable(options.checkpoint, options.words)
 
 
-def _report(fit: Fit[object], model: AnyModel, options: Namespace) -> None:
+def _report(fit: Fit[object], model: AnyModel | EmissionHMM[Any], options: Namespace) -> None:
     note(str(fit))
     note(f"Saved the model to {options.output}.")
     if options.json:
@@ -70,7 +84,11 @@ def _report(fit: Fit[object], model: AnyModel, options: Namespace) -> None:
                 "learner": fit.learner,
                 "class": type(model),
                 "n_states": model.n_states,
-                "alphabet": model.alphabet,
+                **(
+                    {"alphabet": model.alphabet}
+                    if isinstance(model, MA)
+                    else {"columns": model.columns}
+                ),
                 "converged": fit.converged,
                 "settings": fit.settings,
                 "history": fit.history,

@@ -35,6 +35,7 @@ COMMANDS = {
             f"automata learn orders.csv -o orders.json {_LOG}",
             "automata learn log.xes -o log.json",
             "automata learn careers.csv -o careers.json --case id --columns Jan:Jun",
+            "automata learn sensors.csv -o sensors.json --case unit --reals heat,load --states 3",
             "automata learn - -o model.json --learner online-em --states 7 < words.txt",
         ],
     ),

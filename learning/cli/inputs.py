@@ -6,13 +6,15 @@ import reprlib
 import unicodedata
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from automata.alphabet import GAP, MISSING, Alphabet, Label
-from automata.errors import SemiringError
+from automata.errors import InvalidSetting, SemiringError
 from automata.formats.io import load, recognised_format
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import AnyModel
 from automata.names import split_names
 from learning.cli.console import counted, note
@@ -31,7 +33,7 @@ _MOST_COMPARED = 1000  # labels; in a larger vocabulary, similar labels are to b
 
 def read_words(options: Namespace, alphabet: Alphabet | None = None) -> Sample:
     """The sample named by the options of `parser.add_words`, in a model's labels if given."""
-    sample, origin, ties = read(options.words, _request(options, alphabet))
+    sample, origin, ties = read(options.words, request_of(options, alphabet))
     is_log = _is_log(origin, options)
     words = counted(len(sample), "case" if is_log else "word")
     symbols = counted(len(sample.encoded.symbols), "event" if is_log else "symbol")
@@ -56,10 +58,11 @@ def stream_words(
     def announce(origin: Origin) -> None:
         note(f"Reading {origin.name} as {_described_format(origin, options)}.")
 
-    return stream(options.words, _request(options, alphabet), None if announced else announce)
+    return stream(options.words, request_of(options, alphabet), None if announced else announce)
 
 
-def _request(options: Namespace, alphabet: Alphabet | None) -> Request:
+def request_of(options: Namespace, alphabet: Alphabet | None = None) -> Request:
+    """How the options say that a file is to be read."""
     return Request(
         options.format,
         case=options.case,
@@ -90,6 +93,17 @@ def _described_format(origin: Origin, options: Namespace) -> str:
 
 
 def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clipped:
+    """As `read_any`, for a command that needs an automaton over labels."""
+    return _over_labels(read_any(options, path))
+
+
+def _over_labels(saved: AnyModel | Clipped | EmissionHMM[Any]) -> AnyModel | Clipped:
+    if isinstance(saved, EmissionHMM):
+        raise InvalidSetting(f"{saved!r} is no automaton; score, sample, info and draw take it")
+    return saved
+
+
+def read_any(options: Namespace, path: str | None = None) -> AnyModel | Clipped | EmissionHMM[Any]:
     """The model named by the options of `parser.add_model`, or another read in the same way."""
     semiring = NAMED_SEMIRINGS[options.semiring.upper()] if options.semiring else None
     path = options.model if path is None else path
@@ -112,7 +126,8 @@ def read_either(options: Namespace, path: str) -> AnyModel:
     # A pipe can be read only once.
     if told and os.path.isfile(path):
         if format := recognised_format(path):
-            return automaton_of(load(path, goal=options.goal if format == "drn" else None))
+            goal = options.goal if format == "drn" else None
+            return automaton_of(_over_labels(load(path, goal=goal)))
         options = Namespace(**(vars(options) | {"goal": None}))
     return automaton_of(read_saved(options, path))
 

@@ -10,6 +10,7 @@ from automata.formats.io import recognised_format, save
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.formats.registry import named_format
 from automata.models.clipped import Clipped
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import MA, AnyModel
 from automata.semirings.base import AnySemiring
 from automata.semirings.exact import RATIONAL
@@ -21,6 +22,7 @@ from learning.cli.destinations import check_json, check_writable
 from learning.cli.inputs import (
     automaton_of,
     listed,
+    read_any,
     read_either,
     read_model,
     read_saved,
@@ -134,12 +136,15 @@ def draw(options: Namespace) -> None:
         check_writable(options.output, options.model, options.words)
     names = ("max_states", "max_arcs", "threshold", "by")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    model = read_saved(options)
-    cases = None if options.words is None else read_words(options, model.alphabet)
+    model = read_any(options)
+    automaton = model.chain if isinstance(model, EmissionHMM) else automaton_of(model)
+    if isinstance(model, EmissionHMM) and options.words is not None:
+        raise InvalidSetting("this model has no labels to map, so it is drawn without a sample")
+    cases = None if options.words is None else read_words(options, automaton.alphabet)
     picture = drawing.draw(model, options.output, cases=cases, **given)
     if options.output is not None:
         note(f"Drew {options.model} in {options.output}.")
-    if automaton_of(model).operators.block_diagonal and options.by is None and cases is None:
+    if automaton.operators.block_diagonal and options.by is None and cases is None:
         note("The model is a mixture. For one small automaton, learn with --no-average.")
         note("For a map of which label follows which, give the sample too, or --by label.")
     if options.json:

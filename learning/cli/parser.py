@@ -159,6 +159,13 @@ def _learn(parser: Parser) -> None:
         help="any other setting of the learner",
     )
     add("--min-count", type=_at_least(1), metavar="N", help="rarer labels become UNKNOWN")
+    about = "With these, EM fits an HMM to a table of events. Each --symbol is a channel of labels."
+    add = parser.add_argument_group("other observations", about).add_argument
+    add("--reals", action="append", metavar="COLUMN", help="columns of real numbers (Gaussian)")
+    add("--counts", action="append", metavar="COLUMN", help="columns of counts (Poisson)")
+    add("--channels", action="store_true", help="there are only channels of labels")
+    add("--covariance", **_choice(("diagonal", "full"), "that of --reals"))
+    add("--clusters", type=_at_least(1), metavar="N", help="a mixture of N HMMs, each of --states")
     add = parser.add_argument_group("streams, with --learner online-em").add_argument
     add("--checkpoint", metavar="FILE", help="save the run here as it goes; resume if it exists")
     add("--checkpoint-every", type=_positive, metavar="SECONDS", help="how often (default: 30)")

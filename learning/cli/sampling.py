@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from automata.alphabet import Alphabet, Label
 from automata.errors import FormatError
-from learning.cli.inputs import read_distribution, typed_word
+from automata.models.emissions.hmm import EmissionHMM
+from learning.cli.inputs import distribution_of, read_any, typed_word
 from learning.cli.output import as_json, is_token, write_array, written
 from learning.data.readers.names import EMPTY_WORD
 from learning.data.readers.text import quoted
@@ -14,7 +15,12 @@ from learning.data.readers.text import quoted
 
 def sample(options: Namespace) -> None:
     """Write random words."""
-    model = read_distribution(options)
+    if isinstance(saved := read_any(options), EmissionHMM):
+        from learning.cli.rows import sample_rows
+
+        sample_rows(saved, options)
+        return
+    model = distribution_of(saved, options)
     format = "jsonl" if options.json else _format(options.format, model.alphabet)
     prefix = typed_word(options.prefix or (), model.alphabet)
     words = model.sample(options.count, seed=options.seed, prefix=prefix, length=options.length)

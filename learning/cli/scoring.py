@@ -11,13 +11,15 @@ from automata.arrays import Flags, Floats, Indices, Weights, offsets_of
 from automata.errors import InvalidSetting
 from automata.models.controlled import Controlled
 from automata.models.distribution import Distribution
+from automata.models.emissions.hmm import EmissionHMM
+from automata.models.ma import AnyModel
 from learning.cli.console import counted, note, say
 from learning.cli.inputs import (
+    automaton_of,
     distribution_of,
     listed,
+    read_any,
     read_distribution,
-    read_model,
-    read_saved,
     read_words,
     typed_word,
 )
@@ -31,10 +33,14 @@ Prediction = tuple[Label, list[tuple[Label, float]]]
 
 def score(options: Namespace) -> None:
     """Write a row for each word."""
-    if options.raw:
-        _weigh(options)
+    if isinstance(saved := read_any(options), EmissionHMM):
+        from learning.cli.rows import score_rows
+
+        score_rows(saved, options)
         return
-    saved = read_saved(options)
+    if options.raw:
+        _weigh(automaton_of(saved), options)
+        return
     model = saved if isinstance(saved, Controlled) else distribution_of(saved, options)
     sample = read_words(options, model.alphabet)
     logs = model.log_prob(sample, unknown="zero") + 0.0
@@ -83,8 +89,7 @@ def predict(options: Namespace) -> None:
         print("\t".join([cell(name), *[f"{cells[label]}\t{share:.6g}" for label, share in best]]))
 
 
-def _weigh(options: Namespace) -> None:
-    model = read_model(options)
+def _weigh(model: AnyModel, options: Namespace) -> None:
     sample = read_words(options, model.alphabet)
     weights = weight_column(model.weights(sample, unknown="zero"), json=options.json)
     columns = {"id": ids_of(sample), "weight": weights}

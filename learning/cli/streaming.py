@@ -8,7 +8,9 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 
+from automata.alphabet import Alphabet
 from automata.errors import InvalidSample
+from automata.models.emissions.series import Series
 from automata.models.ma import MA
 from learning.cli.console import counted, note, say
 from learning.cli.inputs import stream_words
@@ -19,8 +21,13 @@ from learning.fit import Fit
 _CHECKPOINT_SECONDS = 30
 
 
-def learn_online(learner: OnlineEM[object], options: Namespace) -> Fit[object]:
-    """The fit at the end of the stream, or at Ctrl-C. A checkpoint is kept whatever happens."""
+def learn_online(
+    learner: OnlineEM[object], options: Namespace, table: Series | None = None
+) -> Fit[object]:
+    """The fit at the end of the stream, or at Ctrl-C. A checkpoint is kept whatever happens.
+
+    A `table` of values, which has been read whole, takes the place of the stream.
+    """
     alphabet = learner.init.alphabet if isinstance(learner.init, MA) else None
     read, rewind = partial(stream_words, options, alphabet), _rewinder(options.words)
 
@@ -29,15 +36,19 @@ def learn_online(learner: OnlineEM[object], options: Namespace) -> Fit[object]:
             rewind()
         yield from chunks_of(read(announced=True))
 
-    samples = read()
-    first = next(samples)
+    reread: Callable[[], Chunks] | None
+    if table is None:
+        first = next(samples := read())
+        labels, chunks = first.alphabet, chunks_of(chain([first], samples))
+        reread = rewind and again
+    else:
+        labels, chunks, reread = Alphabet(), chunks_of(table), partial(chunks_of, table)
     every = options.checkpoint_every or _CHECKPOINT_SECONDS
-    feeder = feeder_of(learner, first.alphabet, options.checkpoint, every)
+    feeder = feeder_of(learner, labels, options.checkpoint, every)
     if seen := feeder.run.seen:
         note(f"Resuming from {options.checkpoint}, after {counted(seen, 'word')}.")
-    chunks = chunks_of(chain([first], samples))
     try:
-        feeder.feed(chunks, rewind and again, _warn, new=options.new_words)
+        feeder.feed(chunks, reread, _warn, new=options.new_words)
     except OtherWords as error:
         raise InvalidSample(f"{error.cause}; if they are all new, pass --new-words") from error
     except KeyboardInterrupt:

@@ -6,6 +6,7 @@ linear in the weights stored. Reading runs no code, and validates the model as b
 
 import re
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from automata.errors import AutomataError, FormatError
 from automata.files import FilePath
 from automata.formats.fields import Document, choice, dump_json, expect, field
 from automata.formats.native.arrays import Shape, decode_array, encode_array
+from automata.formats.native.emissions import decode_hmm, encode_hmm
 from automata.formats.native.labels import decode_label, encode_label
 from automata.formats.native.weights import (
     decode_semiring,
@@ -26,6 +28,7 @@ from automata.formats.native.weights import (
 from automata.formats.text import FileOptions, Files, ModelFile
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.clipped import Clipped
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.fma import FMA
 from automata.models.language_model import LanguageModel
 from automata.models.ma import MA, AnyModel
@@ -63,16 +66,25 @@ def recognises(file: ModelFile) -> bool:
     return file.is_json
 
 
-def write(model: AnyModel | Clipped, path: FilePath, options: FileOptions) -> Files:
+def write(
+    model: AnyModel | Clipped | EmissionHMM[Any], path: FilePath, options: FileOptions
+) -> Files:
     """A clipped distribution is saved as its signed model, with how it is clipped."""
+    if isinstance(model, EmissionHMM):
+        head = {"format": FORMAT, "version": VERSION, "class": EmissionHMM.__name__}
+        names = {} if model.names is None else {"states": _encode_names(model.names)}
+        return [(path, dump_json(head | encode_hmm(model) | names))]
     if not isinstance(model, Clipped):
         return [(path, dump_json(to_document(model)))]
     how = {"floor": float(model.floor), "stops": bool(model.stops)}
     return [(path, dump_json(to_document(model.model) | {"clipped": how}))]
 
 
-def read(file: ModelFile, options: FileOptions) -> AnyModel | Clipped:
-    """What `write` saved. Only a user's own semiring has to be given."""
+def read(file: ModelFile, options: FileOptions) -> AnyModel | Clipped | EmissionHMM[Any]:
+    """What `write` saved. Only a user's own semiring or emission has to be given."""
+    _check_head(file.document)
+    if file.document.get("class") == EmissionHMM.__name__:
+        return decode_hmm(file.document, options.emission).with_states(_names(file.document))
     try:
         model = _from_document(file.document, options.semiring)
         if "clipped" not in file.document:
@@ -122,13 +134,22 @@ def _encode_names(names: tuple[Hashable, ...]) -> list[object]:
         return list(texts)
 
 
-def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel:
+def _check_head(document: Document) -> None:
     if document.get("format") != FORMAT:
         raise FormatError(f'this JSON is not a saved model: it lacks "format": "{FORMAT}"')
     version = field(document, "version", int)
     if not 1 <= version <= VERSION:
         advice = "; upgrade multiplicity-automata" if version > VERSION else ""
         raise FormatError(f"format version {version} cannot be read, only 1 to {VERSION}{advice}")
+
+
+def _names(document: Document) -> list[Hashable] | None:
+    return (
+        list(map(decode_label, field(document, "states", list))) if "states" in document else None
+    )
+
+
+def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel:
     kind = choice(document, "class", _CLASSES)
     semiring = decode_semiring(field(document, "semiring", dict), semiring).working
     alphabet = Alphabet([decode_label(label) for label in field(document, "alphabet", list)])
@@ -137,10 +158,7 @@ def _from_document(document: Document, semiring: AnySemiring | None) -> AnyModel
         for key in ("initial", "final")
     )
     operators = _StorageDecoder(field(document, "operators", dict), semiring, len(alphabet)).read()
-    model = kind.from_operators(alphabet, initial, operators, final)
-    if "states" not in document:
-        return model
-    return model.with_states(map(decode_label, field(document, "states", list)))
+    return kind.from_operators(alphabet, initial, operators, final).with_states(_names(document))
 
 
 def _encode_storage(operators: Storage) -> Document:

@@ -12,7 +12,9 @@ import numpy as np
 from automata.alphabet import Label
 from automata.arrays import Indices, Weights
 from automata.formats.pictures.directly_follows import directly_follows
+from automata.formats.pictures.emissions import described
 from automata.formats.pictures.pruning import CROWDED_EDGES, Subgraph, magnitudes, prune
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.ma import AnyModel
 from automata.models.stochastic import Process
@@ -42,8 +44,17 @@ class Picture(NamedTuple):
     coverage: float
 
 
-def by_state(model: AnyModel, max_states: int, max_edges: int, threshold: float) -> Picture:
-    """The model's own states and arcs, with a caption that says what was left out."""
+def by_state(
+    model: AnyModel,
+    max_states: int,
+    max_edges: int,
+    threshold: float,
+    emitter: EmissionHMM[Any] | None = None,
+) -> Picture:
+    """The model's own states and arcs, with a caption that says what was left out.
+
+    If the model is the chain of an `emitter`, each box says what that state emits.
+    """
     start, stop = (magnitudes(model.semiring, each) for each in (model.initial, model.final))
     runs_on = isinstance(model, Process | Transducer)
     parts = sorted(model.operators.blocks(), key=lambda placed: -start[placed[1]].sum())
@@ -58,12 +69,13 @@ def by_state(model: AnyModel, max_states: int, max_edges: int, threshold: float)
         subgraphs.append(prune(part, start[span], stops, max_states, allowed, threshold))
     crowded = sum(len(each.edges.sizes) for each in subgraphs) > CROWDED_EDGES
     for index, (part, span) in enumerate(parts[:n_parts]):
-        writer = _DotWriter(model, part, span.start, threshold, crowded)
+        writer = _DotWriter(model, part, span.start, threshold, crowded, emitter)
         lines += writer.statements(subgraphs[index])
         if writer.hid_labels:
             subgraphs[index] = subgraphs[index]._replace(complete=False)
     weight = sum(start[span].sum() for _, span in parts[:n_parts]) / (start.sum() or 1)
-    source = _graph(model, lines, subgraphs, _caption(model, subgraphs, len(parts), weight))
+    caption = _caption(model, subgraphs, len(parts), weight)
+    source = _graph(emitter or model, lines, subgraphs, caption)
     return Picture(source, min(each.coverage for each in subgraphs))
 
 
@@ -80,7 +92,7 @@ def by_label(model: Stochastic[Any], max_states: int, max_edges: int, threshold:
     return Picture(_graph(model, lines, [chosen], caption), chosen.coverage)
 
 
-def _graph(model: AnyModel, lines: list[str], subgraphs: list[Subgraph], caption: str) -> str:
+def _graph(model: object, lines: list[str], subgraphs: list[Subgraph], caption: str) -> str:
     if any(each.hidden for each in subgraphs):
         caption += " A node's '… n%' is the share of its ways out that are not drawn."
     label = quoted([" ", repr(model).strip("<>"), *textwrap.wrap(caption, 80)])
@@ -116,9 +128,16 @@ class _DotWriter:
     """Writes the nodes and edges of one block of a model."""
 
     def __init__(
-        self, model: AnyModel, part: Storage, offset: int, threshold: float, crowded: bool
+        self,
+        model: AnyModel,
+        part: Storage,
+        offset: int,
+        threshold: float,
+        crowded: bool,
+        emitter: EmissionHMM[Any] | None = None,
     ) -> None:
         self.model = model
+        self.emitter = emitter
         self.part = part
         self.offset = offset
         self.threshold = threshold
@@ -157,6 +176,8 @@ class _DotWriter:
         """The text and the shape."""
         names = self.model.names
         title = [self._name(state)] if names is None else wrapped(_text(names[state + self.offset]))
+        if self.emitter is not None:
+            return [*title, *described(self.emitter, state, shown)], "box"
         if not (factored := self.part.as_factored()):
             return title, "ellipse"
         stop = self.model.final[[state + self.offset] if stops else []]

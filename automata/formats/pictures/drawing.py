@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, cast
 
 from automata.alphabet import Word
 from automata.errors import AutomataError, FormatError, InvalidSetting, MissingExtra, import_extra
@@ -17,6 +17,7 @@ from automata.formats.pictures.dot import by_label, by_state
 from automata.formats.pictures.process_map import MapLimits, process_map
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.ma import MA, AnyModel
 from automata.models.transducer import Transducer
@@ -79,7 +80,7 @@ class Drawing:
 
 
 def draw(
-    model: AnyModel | Distribution,
+    model: AnyModel | Distribution | EmissionHMM[Any],
     path: FilePath | None = None,
     *,
     cases: Iterable[Word] | None = None,
@@ -108,15 +109,23 @@ def draw(
             over 500 states, if those that fit would carry less than half of the moves.
     """
     drawn = model.model if isinstance(model, Clipped) else model
-    if not isinstance(drawn, MA):
+    if not isinstance(drawn, MA | EmissionHMM):
         raise InvalidSetting(f"draw takes a model, such as fit.model, not a {type(model).__name__}")
     check_integer("max_states", max_states, minimum=1)
     check_integer("max_arcs", max_arcs, minimum=1, optional=True)
     check_number("threshold", threshold, maximum=1, optional=True)
     if by not in ("state", "label", None):
         raise InvalidSetting(f'by must be "state" or "label", not {by!r}')
-    if cases is None:
-        drawing = Drawing(_source(drawn, by, max_states, max_arcs or _DEFAULT_ARCS, threshold))
+    if isinstance(model, EmissionHMM):
+        if cases is not None or by == "label":
+            raise InvalidSetting("an EmissionHMM has no labels to map: it is drawn by state")
+        faint = _DEFAULT_THRESHOLD if threshold is None else threshold
+        picture = by_state(model.chain, max_states, max_arcs or _DEFAULT_ARCS, faint, model)
+        drawing = Drawing(picture.source)
+    elif cases is None:
+        drawing = Drawing(
+            _source(cast(AnyModel, drawn), by, max_states, max_arcs or _DEFAULT_ARCS, threshold)
+        )
     else:
         share = _DEFAULT_SHARE_OF_CASES if threshold is None else threshold
         drawing = Drawing(process_map(model, cases, by, MapLimits(max_states, max_arcs, share)))
@@ -141,10 +150,11 @@ def _source(
     return by_label(model, max_states, max_arcs, threshold).source
 
 
-def notebook_bundle(model: AnyModel) -> dict[str, str]:
+def notebook_bundle(model: AnyModel | EmissionHMM[Any]) -> dict[str, str]:
     """What a notebook shows for `model`: its text, and its picture if that is quick to make."""
     bundle = {"text/plain": repr(model)}
-    stored = model.n_states + sum(weights.size for weights in model.operators.stored())
+    operators = (model.chain if isinstance(model, EmissionHMM) else model).operators
+    stored = model.n_states + sum(weights.size for weights in operators.stored())
     if stored > (_MOST_OBJECTS_INLINE if model.initial.dtype == object else _MOST_FLOATS_INLINE):
         return bundle
     # Merely echoing a value must not fail, whatever a user's own labels or weights do.

@@ -143,6 +143,8 @@ def gather(words: object, width: int | None = None, names: Names = None) -> Gath
 
     A data frame gives the columns with these `names`, or those of the first frame.
     """
+    if isinstance(words, Gathered):
+        return words
     check_collection(words, width)
     if isinstance(words, np.ndarray) and words.ndim == 3 and _is_plain(words) and words.size:
         parts, lengths = [words.reshape(-1, words.shape[2])], [words.shape[1]] * len(words)

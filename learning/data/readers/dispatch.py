@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeAlias, cast
 
-from automata.errors import Argument, InvalidSetting
+from automata.errors import Argument, FormatError, InvalidSetting
 from learning.data.readers.batches import Batch
 from learning.data.readers.columns import find_roles
 from learning.data.readers.detect import detect
@@ -56,6 +56,16 @@ def reading(source: Source | Frame, request: Request, block: int = BLOCK) -> Ite
         yield _from_file(data, request, block)
 
 
+@contextmanager
+def reading_table(source: Source, request: Request) -> Iterator[tuple[Origin, Table]]:
+    """The cells of a file that must hold a table."""
+    with opened(source) as data:
+        format, found = _started(data, request, BLOCK)
+        if not isinstance(found, Table):
+            raise FormatError(f'{data.name} is read as "{format}", which is no table of events')
+        yield Origin(found.name, format), found
+
+
 def _from_memory(source: object, request: Request) -> Batch | None:
     from learning.data.readers.frames import frame_table, list_words
 
@@ -72,7 +82,7 @@ def _from_memory(source: object, request: Request) -> Batch | None:
     return words
 
 
-def _from_file(data: Input, request: Request, block: int) -> _Started:
+def _started(data: Input, request: Request, block: int) -> tuple[str, Table | Iterable[Batch]]:
     format = request.format or recognised(data, request)
     if request.sheet is not None and not (
         format == "excel" or (format == "rows" and is_workbook(data))
@@ -82,7 +92,12 @@ def _from_file(data: Input, request: Request, block: int) -> _Started:
     text = InputText(data, request.encoding, block)
     format = format or detect(text, request)
     read = cast(Reader, pkgutil.resolve_name(f"{__package__}.{FORMATS[format].reader}"))
-    if isinstance(found := read(text, request), Table):
+    return format, read(text, request)
+
+
+def _from_file(data: Input, request: Request, block: int) -> _Started:
+    format, found = _started(data, request, block)
+    if isinstance(found, Table):
         return Origin(found.name, format), [_words(found, request)]
     if not FORMATS[format].tabular:
         request.refuse(f'the format "{format}"')

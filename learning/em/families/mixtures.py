@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
@@ -45,6 +45,13 @@ if TYPE_CHECKING:
 
 Mixed: TypeAlias = PFA[NonNegative] | Process[NonNegative]
 
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Whole = typing_extensions.TypeVar("Whole", default=Mixed, covariant=True)
+else:
+    Whole = TypeVar("Whole", covariant=True)
+
 # The most states, matrix entries and nats a word for which the clusters are counted in one pass.
 _JOINT_STATES = 64
 _JOINT_CELLS = 2**16
@@ -52,7 +59,7 @@ _JOINT_NATS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureOf(Reseeding[Sample, Mixed], WordFamily[Mixed]):
+class MixtureOf(Reseeding[Sample, Whole], WordFamily[Whole]):
     """Each word comes from one of several automata. The model has a block for each.
 
     Args:
@@ -64,12 +71,21 @@ class MixtureOf(Reseeding[Sample, Mixed], WordFamily[Mixed]):
     kind: type[AnyStochastic] = PFA
     states: int = 2
 
-    @overload
-    def __new__(cls, kind: HMMOf[Emitted], states: int = 2) -> MixtureOfRows[Emitted]: ...  # type: ignore[misc]
-    @overload
-    def __new__(cls, kind: type[AnyStochastic] = PFA, states: int = 2) -> Self: ...
-    def __new__(cls, kind: object = PFA, states: int = 2, **_: object) -> object:  # type: ignore[misc]
-        return MixtureOfRows(kind, states) if isinstance(kind, HMMOf) else super().__new__(cls)
+    if TYPE_CHECKING:
+        # mypy asks for an implementation, which the dataclass supplies.
+        @overload  # type: ignore[no-overload-impl]
+        def __init__(
+            self: "MixtureOf[EmissionHMM[Emitted]]", kind: HMMOf[Emitted], states: int = 2
+        ) -> None: ...
+        @overload
+        def __init__(
+            self: "MixtureOf[Mixed]", kind: type[AnyStochastic] = PFA, states: int = 2
+        ) -> None: ...
+
+    else:
+
+        def __new__(cls, kind: object = PFA, states: int = 2, **_: object) -> object:
+            return MixtureOfRows(kind, states) if isinstance(kind, HMMOf) else super().__new__(cls)
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, CLASSES)
@@ -159,9 +175,9 @@ class MixtureOf(Reseeding[Sample, Mixed], WordFamily[Mixed]):
             counts[EMISSIONS].reshape(-1, *initial.shape).swapaxes(0, 1),
         ), log_likelihood
 
-    def model(self, parameters: Arrays) -> Mixed:
+    def model(self, parameters: Arrays) -> Whole:
         models = [self.component.model(own) for own in clusters_of(parameters)]
-        return cast(Mixed, mixture(models, parameters[0].tolist()))
+        return cast(Whole, mixture(models, parameters[0].tolist()))
 
     def padded_arrays(self, arrays: Arrays) -> Arrays:
         return stacked(arrays[0], list(map(self.component.padded_arrays, clusters_of(arrays))))

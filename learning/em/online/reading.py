@@ -111,15 +111,13 @@ class StreamCursor:
 
 def chunks_of(words: Iterable[object]) -> Chunks:
     """`words`, or those of a series of samples, a bounded number at a time."""
-    if isinstance(words, Series):
-        yield words
-        return
-    if isinstance(words, Sample):
+    if isinstance(words, Sample | Series):
         if len(words) <= CHUNK:
             yield words
             return
         for first in range(0, len(words), CHUNK):
-            yield words.take(np.arange(first, min(first + CHUNK, len(words))))
+            indices = np.arange(first, min(first + CHUNK, len(words)))
+            yield words.take(indices, words.weights[indices])
         return
     source, count = iterate_words(cast(Iterable[Word], words)), _FIRST_CHUNK
     opening = list(islice(source, 1))

@@ -71,7 +71,7 @@ def read_words(
     words: object, parts: Sequence[Emission], schema: Alphabet, *, grows: bool, sort: bool
 ) -> Series:
     """`words` over `schema`, with new labels added if it `grows`: sorted, or as they appear."""
-    if isinstance(words, Series) and words.schema[: len(schema)] == schema:
+    if isinstance(words, Series) and words.schema[: len(schema) if grows else None] == schema:
         return words
     layout = layout_of(schema)
     if isinstance(words, Series):
