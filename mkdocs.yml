@@ -23,6 +23,7 @@ nav:
       - Samples and scores: samples.md
       - Gaps: gaps.md
       - EM: em.md
+      - Real numbers, counts and channels: observations.md
       - Moment learners: moments.md
       - Controlled systems: controlled.md
       - Learning from queries: queries.md

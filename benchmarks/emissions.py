@@ -69,8 +69,9 @@ def dynamax_jobs(model: EmissionHMM[Any], words: Sequence[Floats]) -> Jobs:
         arrays = {"emission_means": own.means, "emission_scale_diags": np.sqrt(own.variances)}
     arrays |= {"initial_probs": model.initial, "transition_matrix": model.transition}
     peer = kind(model.n_states, _COLUMNS)
-    start = peer.initialize(**{name: jax.numpy.array(array) for name, array in arrays.items()})
-    jobs = compiled_jobs(peer, *start, jax.numpy.array(np.array(words, np.float64)))
+    given = {name: jax.numpy.array(array) for name, array in arrays.items()}
+    start, properties = peer.initialize(**given)
+    jobs = compiled_jobs(peer, start, properties, jax.numpy.array(np.array(words, np.float64)))
     if isinstance(own, Poisson):
         del jobs["EM"]  # its M-step is many steps of gradient descent
     for job in jobs.values():
@@ -99,6 +100,7 @@ def main() -> None:
         length = steps if long else _LENGTH
         words = model.sample(steps // length, length=length, seed=1)
         learner = EM(init=model, max_iter=_PASSES, tol=0, smoothing=0)
+        ours: dict[str, Callable[[Sequence[Floats]], object]]
         ours = {"EM": learner.fit, "scoring": model.log_prob, "Viterbi": model.viterbi}
         theirs, cells = {name: jobs_of(model, words) for name, jobs_of in peers.items()}, []
         for operation in _OPERATIONS:

@@ -5,7 +5,7 @@ Gaps are summed out, and do not count as symbols.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidSample
 from automata.models.controlled import Controlled
 from automata.models.distribution import Distribution
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import AnyModel
 from learning.data.sample import Sample, as_sample, checked_weights
 
@@ -26,12 +27,19 @@ _NDCG_DEPTH = 5
 _CHUNK_PREFIXES = 1024
 
 
-def log_loss(model: Scorer, words: Iterable[Word], *, unknown: OnUnknown = "raise") -> float:
+def log_loss(
+    model: Scorer | EmissionHMM[Any], words: Iterable[object], *, unknown: OnUnknown = "raise"
+) -> float:
     """The mean of -log P for each symbol, in nats. The end of a word counts, if the model stops.
 
     A transducer or a PSR is scored on its outputs, given its inputs.
     """
-    scorer, sample = scoring(model), as_sample(words)
+    if isinstance(model, EmissionHMM):
+        data = model.encode(words, unknown)
+        if not (steps := data.seen_weight):
+            raise InvalidSample("there is nothing to score: the words hold no values")
+        return 0.0 - weighted_total(model.log_prob(data), data.weights) / steps
+    scorer, sample = scoring(model), as_sample(cast(Iterable[Word], words))
     logs = scorer.log_prob(sample, unknown=unknown)
     return 0.0 - weighted_total(logs, sample.weights) / _events(scorer, sample)  # never -0.0
 

@@ -52,8 +52,8 @@ class EM(EMSettings[Model]):
 
     Args:
         n_states: The number of states, or of clusters in a mixture. None takes it from `init`,
-            or chooses it on a split.
-        family: `PFA`, `StoppingHMM`, `Process`, `HMM`, `Transducer`, or a `Family`.
+            or chooses it on a split; for an `HMMOf`, by BIC.
+        family: `PFA`, `StoppingHMM`, `Process`, `HMM`, `Transducer`, an `HMMOf` or any `Family`.
             None follows `init` if that is a stochastic model, and is otherwise `PFA`.
         init: A model to start from, whose zeros stay zero; or a learner, which is fitted first.
             A signed model is projected onto a `PFA`.

@@ -72,8 +72,7 @@ def scored(given: object, words: Iterable[object]) -> tuple[float, float]:
 @scored.register(EmissionHMM)
 def _scored_rows(given: EmissionHMM[Any], words: Iterable[object]) -> tuple[float, float]:
     data = given.encode(words)
-    seen = np.repeat(data.weights, data.lengths)[~np.isnan(data.values).all(axis=1)]
-    return weighted_total(given.log_prob(data), data.weights), float(seen.sum())
+    return weighted_total(given.log_prob(data), data.weights), data.seen_weight
 
 
 def _model_of(given: Fitted | Fit[Fitted]) -> Fitted:

@@ -92,7 +92,8 @@ def add_poisson_logs(rows: Floats, table: Floats, out: Floats) -> None:
 def add_label_logs(rows: Floats, table: Floats, out: Floats) -> None:
     """`table` has a row for each symbol."""
     for row in range(len(rows)):
-        if 0 <= (symbol := entry(rows, row, 0)) < len(table):
+        symbol = entry(rows, row, 0)
+        if 0 <= symbol < len(table):
             for place in range(0, out.shape[1], LANES):
                 store(add(load(out, row, place), load(table, int(symbol), place)), out, row, place)
 
@@ -101,7 +102,8 @@ def add_label_logs(rows: Floats, table: Floats, out: Floats) -> None:
 def count_labels(rows: Floats, weights: Floats, out: Floats) -> None:
     """Add each step's weights to the row of its symbol."""
     for row in range(len(rows)):
-        if 0 <= (value := entry(rows, row, 0)) < len(out):
+        value = entry(rows, row, 0)
+        if 0 <= value < len(out):
             symbol = int(value)
             for place in range(0, out.shape[1], LANES):
                 store(add(load(out, symbol, place), load(weights, row, place)), out, symbol, place)

@@ -74,7 +74,7 @@ def _best_arrivals(
     best: Vector, tables: ChainTables, forward: Floats, row: int, column: int, count: int = 1
 ) -> Vector:
     """The best way from `row` into each state of a tile of `count` vectors."""
-    first, end = len(tables.moves), 0
+    first, end = len(tables.log_moves), 0
     for place in range(column // LANES, column // LANES + count):
         first, end = min(first, tables.sources[place, 0]), max(end, tables.sources[place, 1])
     for state in range(first, end):

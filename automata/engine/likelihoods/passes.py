@@ -2,8 +2,9 @@
 
 The caller supplies the likelihoods a block at a time, and takes the posteriors likewise. A block
 holds whole words or a stretch of a long one, and stays in the cache. A stretch begins with the last
-step of the one before, whose filter is its checkpoint; the backward pass works out the rest again.
-So memory does not grow as steps times states. A step costs states squared.
+step of the one before, whose filter is its checkpoint. The last few blocks are kept, and the
+backward pass works out the others again. So memory does not grow as steps times states. A step
+costs states squared.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -16,9 +17,15 @@ import numpy as np
 
 from automata.arrays import Codes, Floats, Indices, log_of
 from automata.engine.likelihoods.logs import backtrack, best_forward, log_backward, log_forward
+from automata.engine.likelihoods.narrow import (
+    narrow_backtrack,
+    narrow_backward,
+    narrow_best,
+    narrow_forward,
+)
 from automata.engine.likelihoods.scaled import new_cursors, scaled_backward, scaled_forward
 from automata.engine.likelihoods.tables import StepBlock, chain_tables
-from automata.engine.simd.vectors import aligned
+from automata.engine.simd.vectors import LANES, aligned
 from automata.engine.threads import in_order
 
 AddLogs: TypeAlias = Callable[[slice, Floats], None]
@@ -28,10 +35,13 @@ The table has spare columns, which must stay finite. Minus infinity rules a stat
 """
 Collect: TypeAlias = Callable[[slice, Floats], Iterable[Floats]]
 """Takes the posteriors of a span of steps, in such a table, and gives arrays to be added up."""
+_Slot: TypeAlias = tuple[Floats, ...]
+"""Memory for the likelihoods, forward vectors and posteriors of a block."""
 _Result = TypeVar("_Result")
 
 _BLOCK_CELLS = 2**18
-_BLOCK_STEPS = 2**13
+_BLOCK_STEPS = 2**14
+_KEPT_CELLS = 2**22
 
 _NUMBERS = np.arange(_BLOCK_STEPS, dtype=np.int32)
 _spare_memory: list[Floats] = []  # fresh pages would cost more than a small model's pass
@@ -72,6 +82,14 @@ class _Run(NamedTuple):
     stretches: list[_Stretch]
 
 
+class _Passed(NamedTuple):
+    """A block after its forward pass, its words' logs, and whether it is scaled or in logs."""
+
+    block: StepBlock
+    logs: Floats
+    scaled: bool
+
+
 class HiddenChain:
     """The states of a hidden Markov model. Words are given by their `offsets` among the steps."""
 
@@ -80,15 +98,16 @@ class HiddenChain:
         self._start = self._tables.padding.copy()
         self._start[0, : self._size] = log_of(initial)
         self._width = self._start.shape[1]
+        self._narrow = self._width == LANES
         self._height = min(_BLOCK_STEPS, max(_BLOCK_CELLS // self._width, 16))
 
     def log_probs(self, offsets: Indices, add_logs: AddLogs) -> Floats:
         """The log-likelihood of each word."""
 
-        def score(memory: Floats, run: _Run) -> Floats:
+        def score(slots: list[_Slot], run: _Run) -> Floats:
             start, logs = self._start, np.zeros(len(run.stretches[0].bounds) - 1)
             for stretch in run.stretches:
-                block, more, scaled = self._forward(memory, stretch, start, add_logs)
+                block, more, scaled = self._forward(add_logs, slots[0], stretch, start)
                 start, logs = _checkpoint(block, scaled), logs + more
             return logs
 
@@ -98,10 +117,10 @@ class HiddenChain:
         """Each step's log-likelihood given those before it, and the logs of the last filter."""
         steps = np.empty(offsets[-1])
 
-        def follow(memory: Floats, run: _Run) -> Floats:
+        def follow(slots: list[_Slot], run: _Run) -> Floats:
             start = self._start
             for stretch in run.stretches:
-                block = self._block(memory, stretch, start, add_logs)
+                block = _filled(slots[0], stretch, start, add_logs)
                 log_forward(self._tables, block, own := np.empty(len(block.likelihoods)))
                 steps[stretch.own], start = own[stretch.resumed :], _checkpoint(block)
             return start[0, : self._size]
@@ -123,7 +142,7 @@ class HiddenChain:
         """
         logs, sums = [], list[Floats]()
         job = partial(self._smooth, add_logs, weights, collect, moves)
-        for own, more in self._each(offsets, job):
+        for own, more in self._each(offsets, job, keep=True):
             logs.append(own)
             sums = _added(sums, more)
         starts, pairs, ends, *collected = sums
@@ -132,24 +151,23 @@ class HiddenChain:
     def viterbi(self, offsets: Indices, add_logs: AddLogs) -> tuple[Floats, Codes]:
         """The log-weight of each word's best path, and the state at each step."""
         path = np.empty(offsets[-1], np.int32)
+        ahead, back = (narrow_best, narrow_backtrack) if self._narrow else (best_forward, backtrack)
 
-        def decode(memory: Floats, run: _Run) -> Floats:
-            def forward(stretch: _Stretch, start: Floats) -> StepBlock:
-                best_forward(self._tables, block := self._block(memory, stretch, start, add_logs))
-                return block
+        def forward(slot: _Slot, stretch: _Stretch, start: Floats) -> _Passed:
+            ahead(self._tables, block := _filled(slot, stretch, start, add_logs))
+            return _Passed(block, np.zeros(len(stretch.bounds) - 1), False)
 
-            starts, last = [self._start], run.stretches[-1]
-            for stretch in run.stretches:
-                starts.append(_checkpoint(block := forward(stretch, starts[-1])))
-            (words, rows), logs = last.filled, np.zeros(len(last.bounds) - 1)
-            endings = block.forward[rows]
-            logs[words], path[last.first + rows] = endings.max(axis=1), endings.argmax(axis=1)
-            for stretch, start in zip(run.stretches[::-1], starts[-2::-1], strict=True):
-                block = block if stretch is last else forward(stretch, start)
-                backtrack(self._tables, block, path[stretch.first :])
+        def decode(slots: list[_Slot], run: _Run) -> Floats:
+            logs, blocks = _there_and_back(forward, slots, run, self._start)
+            for stretch, (block, _, _) in blocks:
+                if stretch is run.stretches[-1]:
+                    words, rows = stretch.filled
+                    ends = block.forward[rows]
+                    logs[words], path[stretch.first + rows] = ends.max(axis=1), ends.argmax(axis=1)
+                back(self._tables, block, path[stretch.first :])
             return logs
 
-        return np.concatenate(list(self._each(offsets, decode))), path
+        return np.concatenate(list(self._each(offsets, decode, keep=True))), path
 
     def _smooth(
         self,
@@ -157,66 +175,83 @@ class HiddenChain:
         weights: Floats,
         collect: Collect,
         counts: bool,
-        memory: Floats,
+        slots: list[_Slot],
         run: _Run,
     ) -> tuple[Floats, list[Floats]]:
         tables, size, last = self._tables, self._size, run.stretches[-1]
-        starts, logs, sums = [self._start], np.zeros(len(last.bounds) - 1), list[Floats]()
-        for stretch in run.stretches:
-            block, more, scaled = self._forward(memory, stretch, starts[-1], add_logs)
-            starts.append(_checkpoint(block, scaled))
-            logs += more
-        words, rows = last.filled
-        filters = block.forward[rows] if scaled else np.exp(block.forward[rows])
-        edge = filters * weights[run.words][words, None]
-        ends, (pairs, moves) = edge.sum(axis=0), np.zeros((2, self._width, self._width))
-        for stretch, start in zip(run.stretches[::-1], starts[-2::-1], strict=True):
-            if stretch is not last:
-                block, _, scaled = self._forward(memory, stretch, start, add_logs)
-            block.posteriors[rows if stretch is last else -1] = edge
+        backward, (words, rows) = narrow_backward if self._narrow else scaled_backward, last.filled
+        logs, blocks = _there_and_back(partial(self._forward, add_logs), slots, run, self._start)
+        (pairs, moves), sums = np.zeros((2, self._width, self._width)), list[Floats]()
+        edge = ends = self._start[:0]
+        for stretch, (block, _, scaled) in blocks:
+            if stretch is last:
+                filters = block.forward[rows] if scaled else np.exp(block.forward[rows])
+                block.posteriors[rows] = ends = filters * weights[run.words][words, None]
+            else:
+                block.posteriors[-1] = edge
             if scaled:
-                scaled_backward(tables, block, new_cursors(), pairs, counts)
+                backward(tables, block, new_cursors(), pairs, counts)
             else:
                 log_backward(tables, block, moves)
             edge = block.posteriors[stretch.bounds[words]]
             sums = _added(sums, collect(stretch.own, block.posteriors[stretch.resumed :]))
-        moves = (moves[:size] + pairs[:size] * tables.moves)[:, :size]
-        return logs, [edge.sum(axis=0)[:size], moves, ends[:size], *sums]
+        moves = (moves[:size] + pairs[:size] * tables.moves[:size])[:, :size]
+        return logs, [edge.sum(axis=0)[:size], moves, ends.sum(axis=0)[:size], *sums]
 
-    def _forward(
-        self, memory: Floats, stretch: _Stretch, start: Floats, add_logs: AddLogs
-    ) -> tuple[StepBlock, Floats, bool]:
-        """The block after a forward pass, its words' logs, and whether scaling was enough."""
-        block = self._block(memory, stretch, start, add_logs)
-        logs = np.zeros(len(stretch.bounds) - 1)
-        if scaled_forward(self._tables, block, new_cursors(), logs):
-            return block, logs, True
-        block, words = self._block(memory, stretch, start, add_logs), stretch.filled[0]
+    def _forward(self, add_logs: AddLogs, slot: _Slot, stretch: _Stretch, start: Floats) -> _Passed:
+        block, logs = _filled(slot, stretch, start, add_logs), np.zeros(len(stretch.bounds) - 1)
+        forward = narrow_forward if self._narrow else scaled_forward
+        if forward(self._tables, block, new_cursors(), logs):
+            return _Passed(block, logs, True)
+        block, words = _filled(slot, stretch, start, add_logs), stretch.filled[0]
         log_forward(self._tables, block, steps := np.empty(len(block.likelihoods)))
         logs[:] = 0
         logs[words] = np.add.reduceat(steps, stretch.bounds[words])
-        return block, logs, False
+        return _Passed(block, logs, False)
 
-    def _block(
-        self, memory: Floats, stretch: _Stretch, start: Floats, add_logs: AddLogs
-    ) -> StepBlock:
-        height = int(stretch.bounds[-1])
-        rows = memory[: (3 * height + 1) * self._width].reshape(-1, self._width)
-        likelihoods, posteriors, forward = (
-            rows[:height],
-            rows[height : 2 * height],
-            rows[2 * height :],
-        )
-        likelihoods.fill(0)
-        add_logs(stretch.own, likelihoods[stretch.resumed :])
-        return StepBlock(stretch.bounds, start, likelihoods, forward, posteriors, _NUMBERS)
+    def _each(
+        self, offsets: Indices, job: Callable[[list[_Slot], _Run], _Result], *, keep: bool = False
+    ) -> Iterator[_Result]:
+        """With `keep`, a long word has slots for as many of its blocks as `_KEPT_CELLS` allows."""
+        runs, height = list(_runs(offsets, self._height)), self._height + 1
+        most = max(keep * _KEPT_CELLS // (2 * height * self._width * len(runs)), 1)
 
-    def _each(self, offsets: Indices, job: Callable[[Floats, _Run], _Result]) -> Iterator[_Result]:
         def with_memory(run: _Run) -> _Result:
-            with _memory((3 * self._height + 1) * self._width) as memory:
-                return job(memory, run)
+            count = 2 * min(len(run.stretches), most) + 1
+            with _memory(count * height * self._width) as memory:
+                posteriors, *rest = memory.reshape(count, height, self._width)
+                slots = [(*rest[at : at + 2], posteriors) for at in range(0, len(rest), 2)]
+                return job(slots, run)
 
-        return in_order(with_memory, list(_runs(offsets, self._height)))
+        return in_order(with_memory, runs)
+
+
+def _filled(slot: _Slot, stretch: _Stretch, start: Floats, add_logs: AddLogs) -> StepBlock:
+    height, (likelihoods, forward, posteriors) = int(stretch.bounds[-1]), slot
+    likelihoods[:height].view(np.uint8).fill(0)
+    add_logs(stretch.own, likelihoods[stretch.resumed : height])
+    arrays = likelihoods[:height], forward[: height + 1], posteriors[:height]
+    return StepBlock(stretch.bounds, start, *arrays, _NUMBERS)
+
+
+def _there_and_back(
+    forward: Callable[[_Slot, _Stretch, Floats], _Passed],
+    slots: list[_Slot],
+    run: _Run,
+    start: Floats,
+) -> tuple[Floats, Iterator[tuple[_Stretch, _Passed]]]:
+    """The words' logs, and each block after its forward pass, from the last to the first."""
+    lost, passed = len(run.stretches) - len(slots), list[_Passed]()
+    for index, stretch in enumerate(run.stretches):
+        passed.append(forward(slots[max(index - lost, 0)], stretch, start))
+        start = _checkpoint(passed[-1].block, passed[-1].scaled)
+
+    def backwards() -> Iterator[tuple[_Stretch, _Passed]]:
+        for index in reversed(range(len(passed))):
+            stretch, own = run.stretches[index], passed[index]
+            yield stretch, own if index >= lost else forward(slots[0], stretch, own.block.start)
+
+    return sum((own.logs for own in passed[1:]), passed[0].logs), backwards()
 
 
 def _runs(offsets: Indices, height: int) -> Iterator[_Run]:
@@ -257,5 +292,5 @@ def _memory(cells: int) -> Iterator[Floats]:
         memory = np.empty(0)
     if len(memory) < cells:
         memory = aligned(1, cells)[0]
-    yield memory
+    yield memory[:cells]
     _spare_memory.append(memory)

@@ -1,7 +1,7 @@
 """Forward-backward on a block, with scaled probabilities (Rabiner, 1989). States squared a step.
 
 Each step's likelihoods are divided by the largest, so a forward vector loses less than 1e-300 to
-underflow. While every state's predicted weight stays above `_LEAST`, that loss is below rounding
+underflow. While every state's predicted weight stays above `LEAST`, that loss is below rounding
 in the next prediction, and so ever after. Otherwise the forward pass gives up.
 
 Several words advance together, so that their steps make one matrix product.
@@ -32,8 +32,8 @@ from automata.engine.simd.vectors import (
     where,
 )
 
-_LEAST = 1e-140
-_RESCALE_BELOW = 1e-30  # rescaling at every step would put a division between each and the next
+LEAST = 1e-140
+RESCALE_BELOW = 1e-30  # rescaling at every step would put a division between each and the next
 _TOGETHER = 8
 
 
@@ -69,8 +69,8 @@ def scaled_forward(tables: ChainTables, block: StepBlock, cursors: Codes, logs: 
                 store(joint, forward, row, column)
                 sums = add(sums, joint)
             weight = total(sums)
-            if weight < _RESCALE_BELOW or row == lasts[place]:
-                if not (weight >= _LEAST and smallest(lowest) >= _LEAST):
+            if weight < RESCALE_BELOW or row == lasts[place]:
+                if not (weight >= LEAST and smallest(lowest) >= LEAST):
                     return False
                 logs[words[place]] += math.log(weight)
                 for column in range(0, width, LANES):
@@ -91,7 +91,7 @@ def scaled_forward(tables: ChainTables, block: StepBlock, cursors: Codes, logs: 
         multiply_row(forward, end, forward, end - 1, tables.moves, 0, size, False)
         for column in range(0, width, LANES):
             lowest = minimum(lowest, add(load(forward, end, column), load(unreached, 0, column)))
-    return smallest(lowest) >= _LEAST
+    return smallest(lowest) >= LEAST
 
 
 @inner
@@ -134,7 +134,7 @@ def scaled_backward(
         while active < _TOGETHER and word < len(bounds) - 1:
             if bounds[word] < bounds[word + 1]:
                 nexts[active], firsts[active] = bounds[word + 1] - 1, bounds[word]
-                _divide_row(backward, forward, nexts[active])
+                divide_row(backward, forward, nexts[active])
                 active += 1
             word += 1
         going = 0
@@ -154,13 +154,21 @@ def scaled_backward(
             multiply_row(backward, nexts[0], likelihoods, rows[0], reverse, 0, size, False)
         else:
             multiply(backward, nexts[:active], likelihoods, rows[:active], reverse, 0, size, False)
-    if counts and bounds[-1]:
-        numbers, sources = block.numbers[: bounds[-1] - 1], size + -size % 4
-        add_outer_products(pairs, 0, sources, forward, numbers, likelihoods[1:], numbers)
+    if counts:
+        add_pairs(tables, block, pairs)
+
+
+@inner
+def add_pairs(tables: ChainTables, block: StepBlock, pairs: Floats) -> None:
+    """Add each forward vector times the backward weights of the next step."""
+    numbers, size = block.numbers[: max(len(block.likelihoods) - 1, 0)], len(tables.moves)
+    onward = block.likelihoods[1:]
+    add_outer_products(pairs, 0, size + -size % 4, block.forward, numbers, onward, numbers)
 
 
 @inlined
-def _divide_row(posteriors: Floats, forward: Floats, row: int) -> None:
+def divide_row(posteriors: Floats, forward: Floats, row: int) -> None:
+    """Turn a row of posteriors into the backward vector that gives it."""
     for column in range(0, forward.shape[1], LANES):
         weights = load(forward, row, column)
         ratios = divide(load(posteriors, row, column), weights)

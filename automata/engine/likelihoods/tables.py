@@ -15,6 +15,7 @@ class ChainTables(NamedTuple):
     """The transition matrix, in the forms that the kernels need."""
 
     moves: Floats
+    """With a row of zeros, if that makes their number even."""
     reverse: Floats
     """The transpose."""
     log_moves: Floats
@@ -45,10 +46,11 @@ class StepBlock(NamedTuple):
 def chain_tables(transition: Floats) -> ChainTables:
     """The tables of a square matrix."""
     size = len(transition)
-    whole = aligned(3 * size + 2, size)
-    moves, reverse, log_moves = whole[:size], whole[size : 2 * size], whole[2 * size : -2]
-    moves[:, :size], reverse[:, :size] = transition, transition.T
-    log_moves[:], whole[-2], whole[-1, size:] = log_of(moves), ~moves.any(axis=0), -np.inf
-    leads = moves.reshape(size, -1, LANES).max(axis=2) > 0
+    even = size + size % 2
+    whole = aligned(2 * even + size + 2, size)
+    moves, reverse, log_moves = whole[:even], whole[even : 2 * even], whole[2 * even : -2]
+    moves[:size, :size], reverse[:size, :size] = transition, transition.T
+    log_moves[:], whole[-2], whole[-1, size:] = log_of(moves[:size]), ~moves.any(axis=0), -np.inf
+    leads = moves[:size].reshape(size, -1, LANES).max(axis=2) > 0
     sources = np.column_stack([leads.argmax(axis=0), size - leads[::-1].argmax(axis=0)])
     return ChainTables(moves, reverse, log_moves, whole[-2:-1], whole[-1:], sources)

@@ -18,6 +18,7 @@ from automata.errors import InvalidModel, InvalidSample, InvalidSetting
 from automata.models.emissions.series import Cells, Gathered, Series
 from automata.settings import check_integer
 
+_CHECKED = 8192  # rows at a time, which stay in the cache
 _PULL = 0.02  # of a pseudo-count: enough to keep the mean statistics off their bounds
 
 
@@ -240,9 +241,10 @@ def encoded(given: Gathered, parts: Sequence[Emission], unknown: str = "raise") 
             columns.append(given.symbols(span.start, part.labels, unknown)[:, None])
             continue
         columns.append(values := given.numbers(span))
-        if not (allowed := part.allowed(values)).all():
-            for row, column in np.argwhere(~allowed & ~np.isnan(values))[:1]:
-                raise given.refusal(row, span.start + column, part.requirement)
+        for first in range(0, len(values), _CHECKED):
+            if not (allowed := part.allowed(some := values[first : first + _CHECKED])).all():
+                for row, column in np.argwhere(~allowed & ~np.isnan(some))[:1]:
+                    raise given.refusal(first + row, span.start + column, part.requirement)
     values = np.hstack(columns) if len(columns) > 1 else columns[0]
     # Kernels are compiled for one kind of array.
     return Series(np.require(values, requirements=("C", "A", "W")), given.offsets, given.weights)

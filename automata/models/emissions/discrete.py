@@ -148,9 +148,10 @@ class Categorical(BuiltIn):
     def estimate(
         self, sums: Floats, calibration: Floats, prior: float, fixed: Collection[str]
     ) -> Floats:
-        """Each state backs off to the labels' overall frequencies."""
-        overall = sums.sum(axis=0) + 0.5
-        raised = sums + prior * overall / overall.sum()
+        """Each state backs off to the overall frequencies; more, for each label seen about once."""
+        overall, times = sums.sum(axis=0) + 0.5, np.minimum(sums, 50)
+        once = (times * np.exp(-times)).sum(axis=1, keepdims=True)
+        raised = sums + (prior + min(prior, 0.5) * once) * overall / overall.sum()
         if self.parameters.shape == sums.shape:
             # Zeros stay zero. A label that no state has is new to a stream.
             raised *= (self.parameters > 0) | ~self.parameters.any(axis=0)

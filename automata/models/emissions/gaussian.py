@@ -25,6 +25,7 @@ from automata.settings import check_choice
 _LOG_TWO_PI = math.log(2 * math.pi)
 _SAMPLED = 4096  # steps that a column's scale is measured on
 _QUANTILE, _NORMAL_QUANTILE = 0.05, 0.0887  # of the distance between two standard normal values
+_WIDTHS = 10  # one over the median density, in deviations, for three states that lie apart
 _FLOOR = 1e-3  # of the finest variance
 _CONSTANT_SCALE = 1e-3  # of the value, in a column that has only one
 _ROUNDING = 1e-13  # of a second moment: a smaller variance is lost when the mean is taken off
@@ -241,8 +242,9 @@ def _measured(column: Floats) -> tuple[float, float, float]:
     """A column's median, finest variance and floor.
 
     The spread of all the values may be mostly that between states. The smallest changes from one
-    step to the next are within a state, and no outlier moves them. Values that are rounded to a
-    grid are no more exact than a uniform error within one cell.
+    step to the next are within a state, unless states seldom last; so is the distance between
+    neighbouring percentiles. No outlier moves either. Values that are rounded to a grid are no more
+    exact than a uniform error within one cell.
     """
     stride = max(len(column) // _SAMPLED, 1)
     values, changes = column[::stride], np.abs(column[1::stride] - column[:-1:stride])
@@ -256,10 +258,13 @@ def _measured(column: Floats) -> tuple[float, float, float]:
         return centre, variance, variance
     gaps = np.diff(values)
     grid = float(gaps[gaps > 0].min(initial=changes[0]))
-    # On a grid the quantile is a whole cell, or several, however small the spread.
-    fine = max((changes[int(_QUANTILE * len(changes))] - grid) / _NORMAL_QUANTILE, grid / 2)
-    variance = max(min(fine, changes[len(changes) // 2]) ** 2, 1e-290)
-    return centre, variance, max(_FLOOR * variance, min(grid**2 / 12, variance))
+    # On a grid a small change is a whole cell, however small the spread.
+    scale = (changes[int(_QUANTILE * len(changes))] - grid) / _NORMAL_QUANTILE
+    reach = max(len(values) // 100, 1)
+    if (widths := values[reach:] - values[:-reach]).any():
+        scale = min(scale, np.median(widths[widths > 0]) * len(values) / reach / _WIDTHS)
+    variance = max(max(min(scale, changes[len(changes) // 2]), grid / 2) ** 2, 1e-290)
+    return centre, variance, max(_FLOOR * variance, grid**2 / 12)
 
 
 def _floored(covariances: Floats, least: Floats) -> Floats:

@@ -6,6 +6,7 @@ linear in the values.
 
 import reprlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
@@ -25,6 +26,7 @@ Names: TypeAlias = tuple[str, ...] | None
 
 _LARGEST = 1e150  # so that a sum of squares is finite
 _FEW_COLUMNS = 16
+_FLOAT = np.dtype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,12 @@ class Series:
     @property
     def total_weight(self) -> float:
         return float(self.weights.sum())
+
+    @property
+    def seen_weight(self) -> float:
+        """The weight of the steps that are not all gaps."""
+        seen = ~np.isnan(self.values).all(axis=1)
+        return float(np.repeat(self.weights, self.lengths)[seen].sum())
 
     def take(self, indices: Indices, weights: Floats) -> Self:
         """The words at `indices`, with these weights."""
@@ -99,11 +107,10 @@ class Gathered(NamedTuple):
                     values[row, column] = np.nan if _is_gap(cell) else float(cell)
                 except (TypeError, ValueError, OverflowError):
                     raise self.refusal(row, span.start + column, "which is no number") from None
-        extremes = (own.reduce(values, None, initial=0) for own in (np.fmin, np.fmax))
-        if max(map(abs, extremes)) > _LARGEST:
-            row, column = np.argwhere(np.abs(values) > _LARGEST)[0]
-            cause = f"but a value must be finite, and within {_LARGEST:g}; NaN marks a gap"
-            raise self.refusal(row, span.start + column, cause)
+        if not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST:
+            for row, column in np.argwhere(np.abs(values) > _LARGEST)[:1]:
+                cause = f"but a value must be finite, and within {_LARGEST:g}; NaN marks a gap"
+                raise self.refusal(row, span.start + column, cause)
         return values
 
     def labels(self, column: int) -> tuple[list[Label], Indices, Indices]:
@@ -152,6 +159,10 @@ def gather(words: object, width: int | None = None, names: Names = None) -> Gath
     else:
         parts, lengths = [], []
         for index, word in enumerate(iterate_words(cast(Iterable[Word], words))):
+            if type(word) is np.ndarray and word.shape[1:] == (width,) and word.dtype is _FLOAT:
+                parts.append(word)  # the usual case, for which the rest would double the time
+                lengths.append(len(word))
+                continue
             if not _is_plain(word):
                 if hasattr(word, "columns"):
                     word, names = _from_frame(word, names, index)
@@ -216,22 +227,33 @@ def _as_array(word: object, width: int | None, index: int) -> Cells:
     if isinstance(word, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(word), cast(Any, None), word.data)
     steps = np.asarray(word) if hasattr(word, "__array__") else list(word)
-    try:
-        if _is_plain(array := np.asarray(steps)):
+    # Rows that differ in length give no array, and the loop below names the first that does.
+    with suppress(ValueError):
+        array = np.asarray(steps)
+        if (
+            _is_plain(array)
+            and (array.ndim == 1 or not len(steps) or _is_row(steps[0], width))
+            and array.ndim < 3
+        ):
             return array
-    except ValueError:
-        pass  # the rows differ in length, and the loop below names the first that does
     if isinstance(steps, np.ndarray) and steps.ndim != 1:
         return steps.astype(object)
-    rows = [own if isinstance(own, list | tuple | np.ndarray) else (own,) for own in steps]
+    rows = [tuple(own) if _is_row(own, width) else (own,) for own in steps]
     whole = [len(row) != 1 or not _is_gap(row[0]) for row in rows]
     width = width or next((len(row) for row, own in zip(rows, whole, strict=True) if own), 1)
     for step, row in enumerate(rows):
-        if whole[step] or row is steps[step]:
+        if whole[step] or _is_row(steps[step], width):
             _check_width(len(row), width, index, step)
         else:
             rows[step] = (None,) * width
     return np.fromiter(chain.from_iterable(rows), object).reshape(len(rows), width)
+
+
+def _is_row(step: object, width: int | None) -> bool:
+    """Where there is one column, a longer tuple is a label."""
+    if isinstance(step, tuple):
+        return width != 1 or len(step) == 1
+    return isinstance(step, list) or getattr(step, "ndim", 0) > 0
 
 
 def _as_table(array: Cells, index: int) -> Cells:

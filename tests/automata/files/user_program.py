@@ -421,3 +421,10 @@ if TYPE_CHECKING:  # too slow to run here
     au.minimise(strategies.automata().example())
     au.equivalent(*strategies.equivalent_pairs().example())
     learner: learning.Learner[HMM[NonNegative]] = EM(2, family=HMM)
+    rows = [np.array([0.5, 1.5, 4.0])]
+    reals = learning.HMMOf(learning.Gaussian())
+    regimes = EM(1, family=reals).fit(rows).model
+    assert_type(regimes, au.EmissionHMM[au.Gaussian])
+    assert_type(EM(init=regimes).fit(rows).model.emissions.means, NDArray[np.float64])
+    clusters = EM(1, family=learning.MixtureOf(reals, 1), restarts=1).fit(rows).model
+    assert_type(learning.components(clusters)[0][1], au.EmissionHMM[au.Gaussian])

@@ -134,7 +134,8 @@ class RowFamily(Family[Series, M_co]):
         declared = schema_of(sized(self.template.parts, layout.width), layout.names)
         needed = max(map(data.schema.symbols.__getitem__, declared))
         for column, places in layout.places.items():
-            needed = max(needed, places[int(np.fmax.reduce(data.values[:, column], initial=0))])
+            last = int(np.fmax.reduce(data.values[:, column], initial=-1))
+            needed = max(needed, places[last] if last >= 0 else 0)
         if needed < len(self.schema):
             return self
         return replace(self, schema=Alphabet(data.schema[: needed + 1]))

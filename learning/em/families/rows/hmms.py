@@ -130,7 +130,9 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         # The search takes M-steps that have no previous parameters, but always with a prior.
         parts = self._holding(previous) if weight == 0 or self.origin else self.parts
         for part, sums, own in zip(parts, counts[ENDS + 1 :], self.calibrations, strict=True):
-            steps = STRENGTH * self.unit if weight is None else weight * len(part.labels or [0])
+            steps = STRENGTH * self.unit if weight is None else weight
+            if weight and part.labels is not None:
+                sums, steps = sums + weight, 0.0
             tables.append(part.estimate(sums, own, steps + extra, self.fixed))
         return (*chain, *tables)
 
@@ -227,7 +229,7 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         self._check_start(model, options.n_states)
         family, _ = super().starting_point(options, data)
         if self.origin is not None:
-            family = replace(family, schema=self.schema)  # a stream adds its labels afterwards
+            family = family._from(self.origin)  # a stream adds its labels afterwards
         tables = []
         for old, new in zip(model.emissions.parts, family.parts, strict=True):
             tables.append(old.parameters)
@@ -357,7 +359,7 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
     def rough_counts(self, parameters: Arrays, weight: float) -> Arrays:
         size = len(parameters[0])
         nothing = self.row_sums(self.probes[:0], np.zeros((0, size)))
-        even = np.full(size, weight)
+        even = np.full(size, float(weight))
         return self.implied_counts(parameters, (even / size, np.diag(even), 0 * even, *nothing))
 
     def checkpoint_prior(self) -> Arrays:
