@@ -47,16 +47,22 @@ class CategoricalHMM(Protocol):
         def __getattr__(self, name: str) -> Any: ...  # noqa: ANN401
 
 
-if TYPE_CHECKING:
+class _HasCovariances(Estimator, Protocol):
+    @property
+    def covars_prior(self) -> object: ...
 
-    class AsConverted(EmissionHMM[Any], HMM[NonNegative]):  # type: ignore[misc]
-        """A model whose class only hmmlearn's knows, so it passes for one of either class."""
+
+class _HasRates(Estimator, Protocol):
+    @property
+    def lambdas_prior(self) -> object: ...
 
 
 @overload
-def from_hmmlearn(hmm: Estimator, alphabet: Iterable[Label]) -> HMM[NonNegative]: ...
+def from_hmmlearn(hmm: _HasCovariances) -> EmissionHMM[Gaussian]: ...  # type: ignore[overload-overlap]
 @overload
-def from_hmmlearn(hmm: Estimator, alphabet: None = None) -> "AsConverted": ...
+def from_hmmlearn(hmm: _HasRates) -> EmissionHMM[Poisson]: ...  # type: ignore[overload-overlap]
+@overload
+def from_hmmlearn(hmm: Estimator, alphabet: Iterable[Label] | None = None) -> HMM[NonNegative]: ...
 def from_hmmlearn(
     hmm: Estimator, alphabet: Iterable[Label] | None = None
 ) -> HMM[NonNegative] | EmissionHMM[Any]:
