@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from automata.arrays import Floats, Indices
+from automata.arrays import Floats, Indices, log_of
 from automata.engine.backends.sparse import weigh
 from automata.engine.corpus.words import Words
 from automata.engine.dense.forward import STOPPED, DenseModel
@@ -28,6 +28,7 @@ _MODES: dict[tuple[np.ufunc, np.ufunc], tuple[int, _Conversion, _Conversion]] = 
     (np.minimum, np.add): (LOG_BEST, np.negative, lambda logs: 0.0 - logs),
     (np.maximum, np.multiply): (PLAIN_BEST, np.asarray, np.asarray),
 }
+_IN_LOGS = {PLAIN_SUM: LOG_SUM, PLAIN_BEST: LOG_BEST}
 _LARGEST_LOG = 600  # a weight must fit in a float for a scaled pass
 _UNWANTED = np.zeros(0)
 _ONE_FINISHED = np.ones(1, np.bool_)
@@ -61,7 +62,10 @@ class FloatWeigher:
             weight = read_word(self._tables, words.symbols, logs, _UNWANTED)
             if not math.isnan(weight):
                 return float(logs[0]) if len(logs) else weight
-        return float(self.outward(weigh(self._graph, self.mode, words, _ONE_FINISHED))[0])
+        weight = float(self.outward(weigh(self._graph, self.mode, words, _ONE_FINISHED))[0])
+        if not weight and len(words.symbols) > self._safe_length:
+            return float(self._on_graph(words)[0])
+        return weight
 
     def weights(self, words: Words) -> Floats:
         """The weight of each word."""
@@ -84,7 +88,34 @@ class FloatWeigher:
         return weights
 
     def _on_graph(self, words: Words) -> Floats:
-        return self.outward(weigh(self._graph, self.mode, words, np.ones(len(words), np.bool_)))
+        finished = np.ones(len(words), np.bool_)
+        weights = weigh(self._graph, self.mode, words, finished)
+        if self.mode in _IN_LOGS:  # perhaps only a value on the way left the range of floats
+            vanished = (weights == 0) & (np.diff(words.offsets) > self._safe_length)
+            if len(lost := np.flatnonzero(vanished | ~np.isfinite(weights))) and self._logs:
+                logs = weigh(self._logs, _IN_LOGS[self.mode], words.take(lost), finished[lost])
+                with np.errstate(over="ignore"):
+                    weights[lost] = np.exp(logs)
+        return self.outward(weights)
+
+    @cached_property
+    def _safe_length(self) -> float:
+        """Up to this length no path underflows and then grows again."""
+        stored = np.concatenate([own.ravel() for own in self._stored()])
+        if self.mode not in _IN_LOGS or stored.max(initial=0) <= 1:
+            return math.inf
+        factors = _LARGEST_LOG / -math.log(stored.min(where=stored > 0, initial=0.999))
+        return factors / 2 - 1  # a step may take two factors
+
+    @cached_property
+    def _logs(self) -> Graph | None:
+        """The graph of a plain mode in logs, unless a weight is negative."""
+        if any((own < 0).any() for own in self._stored()):
+            return None
+        return make_graph(self.initial, self.operators, self.final, log_of, _IN_LOGS[self.mode])
+
+    def _stored(self) -> list[Floats]:
+        return [self.initial, self.final, *self.operators.stored()]
 
     @cached_property
     def _graph(self) -> Graph:

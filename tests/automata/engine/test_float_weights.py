@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from automata import LOG, MA, REAL, TROPICAL, VITERBI, SemiringError
+from automata import LOG, MA, NONNEGATIVE, REAL, TROPICAL, VITERBI, SemiringError
 
 
 @pytest.mark.parametrize("word", ["aa", "a" * 100])
@@ -25,6 +25,15 @@ def test_a_short_word_alone_may_pass_outside_the_floats_too():
     for word in ("aa", "a" * 4_000_000):  # the second has an exponent past 2**31
         with pytest.raises(SemiringError, match="index 0 overflows"):
             model(word)
+
+
+@pytest.mark.parametrize("semiring", [NONNEGATIVE, REAL, VITERBI], ids=str)
+def test_so_may_a_weight_on_a_list_of_arcs(semiring):
+    model = MA.from_arcs(semiring, [1] + [0] * 30, [1] * 31, [(0, "a", 0, 10), (0, "b", 0, 0.1)])
+    words = ["a" * 400 + "b" * 400, "b" * 400 + "a" * 401, "b" * 400]
+    assert model.weights(words).tolist() == list(map(model, words)) == pytest.approx([1, 10, 0])
+    with pytest.raises(SemiringError, match="index 1 overflows"):
+        model.weights([words[0], "a" * 400])
 
 
 def test_a_log_too_small_for_a_float_is_not_lost():
