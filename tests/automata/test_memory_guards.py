@@ -65,7 +65,7 @@ CASES = {
     ),
     "factored arcs": (lambda _: factored(20, 900), lambda m: m.operators.arcs(), "list of arcs"),
     "pairs of arcs": (lambda _: np.zeros(1500, int), lambda a: matches(a, a), "list of arcs"),
-    "more labels": (lambda _: gaussian(50, "a"), lambda m: m + chain(1, 900), "the matrices"),
+    "more labels": (lambda _: gaussian(50, "a") + chain(1, 900), lambda m: m.parts, "the matrices"),
     "factored product": (lambda _: factored(40, 2), lambda m: m.hadamard(m), "the product"),
     "dense product": (lambda _: gaussian(30), lambda m: m.hadamard(m), "the product"),
     "factors": (lambda _: chain(1500), to_fma, "emissions and transitions"),
