@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -71,7 +72,9 @@ def reporting_to_user(*, quiet: bool) -> Iterator[None]:
             closing(_BARS),
             reporting(listener),
             on_first_compile((lambda: None) if quiet else _compiling),
+            warnings.catch_warnings(),
         ):
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
             yield
     finally:
         _quiet.reset(token)
@@ -83,6 +86,11 @@ def say(message: str) -> None:
         _BARS.close()
         lines = [line.translate(ESCAPES) for line in message.split("\n")]
         print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    """Write a warning to standard error, even when quiet."""
+    say(f"automata: warning: {message}")
 
 
 def note(message: str) -> None:

@@ -32,6 +32,8 @@ def info(options: Namespace) -> None:
         return
     if isinstance(total := facts["total"], tuple):
         facts["total"] = f"({', '.join(map(_shown, total))})"
+    if facts["converges"] and _shown(facts["spectral_radius"]) == "1":
+        facts["spectral_radius"] = "just under 1"
     for name, value in facts.items():
         if value is not None:
             title = "states" if name == "n_states" else name.replace("_", " ")

@@ -12,7 +12,7 @@ from automata.alphabet import Alphabet
 from automata.errors import InvalidSample
 from automata.models.emissions.series import Series
 from automata.models.ma import MA
-from learning.cli.console import counted, note, say
+from learning.cli.console import counted, note, say, warn
 from learning.cli.inputs import stream_words
 from learning.em.online.learner import OnlineEM, feeder_of
 from learning.em.online.reading import Chunks, OtherWords, chunks_of
@@ -48,7 +48,7 @@ def learn_online(
     if seen := feeder.run.seen:
         note(f"Resuming from {options.checkpoint}, after {counted(seen, 'word')}.")
     try:
-        feeder.feed(chunks, reread, _warn, new=options.new_words)
+        feeder.feed(chunks, reread, warn, new=options.new_words)
     except OtherWords as error:
         raise InvalidSample(f"{error.cause}; if they are all new, pass --new-words") from error
     except KeyboardInterrupt:
@@ -66,7 +66,3 @@ def _rewinder(path: str) -> Callable[[], object] | None:
         if os.path.isfile(sys.stdin.fileno()):
             return partial(sys.stdin.buffer.seek, sys.stdin.buffer.tell())
     return None
-
-
-def _warn(message: str) -> None:
-    say(f"automata: warning: {message}")

@@ -6,6 +6,7 @@ distinct remainder is parsed once. Linear in the file. Rewards and other labels 
 
 import re
 import reprlib
+import warnings
 from collections import defaultdict
 from contextlib import suppress
 from itertools import count
@@ -50,7 +51,8 @@ def recognises(file: ModelFile) -> bool:
 def read(file: ModelFile, options: FileOptions) -> AnyModel:
     """The chain, as a `PFA` if it is sure to reach the goal."""
     model = _MODEL.search(file.data)
-    above = _decoded(file.data[: model.start() if model else None]).removesuffix("\n").split("\n")
+    head = _decoded(file.data[: model.start()]) if model else file.text  # which refuses UTF-16
+    above = head.removesuffix("\n").split("\n")
     if model is None:
         raise FormatError(f"line {len(above)}: the file ends with no @model; is it cut short?")
     header = Header(above)
@@ -65,8 +67,14 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
             Argument("goal"),
             f", from: {body.listed_labels()}",
         )
+    if (n_starts := int(starts.sum())) > 1:
+        warnings.warn(
+            f"{n_starts:,} states have the label 'init', and each is taken to be equally likely; "
+            "Storm gives an answer for each",
+            stacklevel=3,
+        )
     initial, final = field.zeros(len(goals)), field.zeros(len(goals))
-    initial[starts], final[goals] = field.one / field.coerce(int(starts.sum())), field.one
+    initial[starts], final[goals] = field.one / field.coerce(n_starts), field.one
     arcs = moves.arcs().take(~goals[moves.arcs().sources])
     parts = [STEP], initial, Sparse(field, 1, len(goals), arcs), final
     if reachable(goals, arcs.targets, arcs.sources).all():

@@ -118,7 +118,8 @@ def test_rounded_doubles_are_made_to_sum_to_one(read):
 
 
 def test_several_initial_states_are_equally_likely(read):
-    assert total_weight(read(CHAIN.replace("lost", "init"))) == F(7, 20)
+    with pytest.warns(UserWarning, match="2 states have the label 'init'"):
+        assert total_weight(read(CHAIN.replace("lost", "init"))) == F(7, 20)
 
 
 @pytest.mark.parametrize(
@@ -184,6 +185,7 @@ def test_a_saved_model_keeps_its_total(model, tmp_path):
     assert total == (total_weight(model) if model.semiring.exact else pytest.approx(0.70001 / 0.9))
 
 
+@pytest.mark.filterwarnings("ignore:2 states have the label")
 @pytest.mark.parametrize("text", [CHAIN, PARAMETRIC, CHAIN.replace("lost", "init")])
 def test_a_saved_chain_keeps_each_length(read, text, tmp_path):
     save(read(text), tmp_path / "again.drn")

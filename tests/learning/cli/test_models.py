@@ -193,3 +193,20 @@ def test_markov_chains_are_described_converted_and_compared(run):
     )
     assert "about 1.00000000000e-6000" in run("info fixed.drn --goal collision").out
     assert run("info fixed.drn --goal collision --json").json["total"] == f"1/1{'0' * 5999}1"
+
+
+@pytest.mark.filterwarnings("default:.*label 'init'")
+def test_a_chain_with_several_initial_states_gives_a_warning(run):
+    states = "".join(f"state {n} init goal\naction 0\n{n} : 1\n" for n in range(2))
+    Path("two.drn").write_text(f"@type: DTMC\n@nr_states\n2\n@model\n{states}")
+    assert "automata: warning: 2 states have the label 'init'" in run("info two.drn").err
+    Path("two.drn").write_text("@type: DTMC\n@model\n", "utf-16")
+    assert "not UTF-8" in run("info two.drn", status=2).err
+
+
+def test_info_does_not_round_the_radius_of_a_convergent_model_up_to_one(run):
+    moves = "0 : 0.999999999\n1 : 1e-9\nstate 1 goal\naction 0\n1 : 1\n"
+    Path("slow.drn").write_text(
+        f"@type: DTMC\n@nr_states\n2\n@model\nstate 0 init\naction 0\n{moves}"
+    )
+    assert "spectral radius: just under 1" in run("info slow.drn").out
