@@ -2,15 +2,20 @@
 
 Each run loads the file afresh, and times the loading and the first solve apart, in CPU time. Storm
 runs each of its exact methods, and its best time counts. The answers must be equal.
-Needs stormpy. Name chains to run only those.
+For a file, our first solve in a fresh process is timed too. A chain that is sure to reach its goal
+is solved by loading it, so it is left out of the means. Needs stormpy.
+Name chains to run only those.
 """
 
 import gzip
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Connection
@@ -21,7 +26,7 @@ import stormpy
 import sympy
 from flint import fmpq
 
-from automata import load, total_weight
+from automata import PFA, load, total_weight
 from benchmarks.common import geometric_mean, header, parser, peak_megabytes, row
 
 _METHODS = ("TOPOLOGICAL", "ACYCLIC", "EIGEN", "ELIMINATION")
@@ -69,7 +74,16 @@ _GENERATED = (
     *("grid-12", "grid-26", "grid-5-parametric", "race-150", "race-30-parametric"),
     *("resend-500", "resend-12-parametric", "queue-300", "queue-30-parametric", "coupons-100"),
 )
+_SMALL = ("ruin-12", "probes-10", "race-3", "race-15", "resend-10", "grid-6", "queue-10")
+_SMALL_PARAMETRIC = ("probes-10-parametric", "race-3-parametric", "grid-3-parametric")
 _MILLION = "ruin-1000000-fair"
+_FIRST_SOLVE = """
+import sys, time
+from automata import load, total_weight
+model, start = load(sys.argv[1]), time.process_time()
+total_weight(model)
+print(time.process_time() - start)
+"""
 
 
 def generate(name: str, folder: Path) -> Path:
@@ -158,6 +172,11 @@ def _solve(path: Path) -> None:
     total_weight(load(path))
 
 
+def _first_solve(path: Path) -> float:
+    """In a process that has imported only what a user's would."""
+    return float(subprocess.check_output([sys.executable, "-c", _FIRST_SOLVE, path]))
+
+
 def main() -> None:
     """Print a line for each chain, and the geometric mean of the speed-ups."""
     arguments = parser(__doc__)
@@ -166,10 +185,12 @@ def main() -> None:
     )
     options = arguments.parse_args()
     files = {own.name.split(".")[0]: own for own in sorted(options.data.glob("markov/*.drn.gz"))}
-    ratios: dict[str, list[float]] = {"files": [], "generated chains": []}
+    ratios: defaultdict[str, list[float]] = defaultdict(list)
+    groups = dict.fromkeys(files, "files") | dict.fromkeys(_SMALL, "small chains")
+    groups |= dict.fromkeys(_SMALL_PARAMETRIC, "small parametric chains")
     header("chain", "states", "load, ms", "Storm's", "solve, ms", "Storm's", "speed-up")
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.chains or [*files, *_GENERATED, _MILLION]:
+        for name in options.chains or [*groups, *_GENERATED, _MILLION]:
             path = Path(folder, f"{name}.drn")
             if name in files:
                 path.write_bytes(gzip.decompress(files[name].read_bytes()))
@@ -182,13 +203,16 @@ def main() -> None:
                 row(*cells, "", 1e3 * solving, f"over {1e3 * _PATIENCE:,.0f}", "")
             else:
                 assert _agree(model, total, theirs[2]), f"{name}: the answers differ"
-                ratios["files" if name in files else "generated chains"].append(theirs[1] / solving)
+                if not isinstance(model, PFA):
+                    ratios[groups.get(name, "generated chains")].append(theirs[1] / solving)
+                if name in files:
+                    ratios["files, first call"].append(theirs[1] / _first_solve(path))
+                    ratios["files, with loading"].append(sum(theirs[:2]) / (loading + solving))
                 row(*cells, 1e3 * theirs[0], 1e3 * solving, 1e3 * theirs[1], theirs[1] / solving)
             if name == _MILLION:
                 print(f"\n{name}: at most {peak_megabytes(partial(_solve, path)):,.0f} MB")
     for group, found in ratios.items():
-        if found:
-            print(f"{group}: geometric mean {geometric_mean(found):.1f}, least {min(found):.1f}")
+        print(f"{group}: geometric mean {geometric_mean(found):.1f}, least {min(found):.1f}")
 
 
 if __name__ == "__main__":
