@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from flint import fmpq, fmpz
 
 from automata.arrays import Indices
 from automata.graphs.contraction import Links
@@ -17,7 +16,6 @@ from automata.graphs.elimination import last_uses
 from automata.graphs.interned import Interned
 from automata.graphs.work import Work
 from automata.semirings.base import AnyField
-from automata.semirings.ratios import Ratio
 
 _BATCH = 256
 _SHORT_STEPS = 150  # an arc, past which weights are long enough for contraction to pay
@@ -38,12 +36,12 @@ def acyclic_total(
         own.has_roots or not own.denominator.is_constant() for own in weights
     ):
         return None
-    pairs = [None if own == field.one else _split(own) for own in weights]
+    pairs = [None if own == field.one else _split(own, field) for own in weights]
     steps = np.fromiter(pairs, object, len(pairs))[places].tolist()
     last = last_uses(targets, len(labels)).tolist()
     arcs = zip(sources.tolist(), targets.tolist(), steps, last, strict=True)
     values: list[Any] = [None] * len(labels)
-    values[-2] = value = _split(field.one)
+    values[-2] = value = _split(field.one, field)
     batch = _BATCH // 4 if field.symbolic else _BATCH
     for left in range(len(sources), 0, -batch):
         for source, target, step, is_last in islice(arcs, batch):
@@ -63,22 +61,20 @@ def acyclic_total(
                     value = above * ours + own[0] * theirs, below * ours
             values[source] = value
         if value is not None and left > batch:
-            sample = _joined(*value)
-            if value[1].bit_length() > 2 * _split(sample)[1].bit_length() + _SPARE_BITS:
+            sample = _joined(value[0], value[1], field)
+            if value[1].bit_length() > 2 * _split(sample, field)[1].bit_length() + _SPARE_BITS:
                 return None
             if short and work.steps(sample) * left > _SHORT_STEPS * len(sources):
                 return None
             work.charge(sample, batch if field.symbolic else batch // 32)
-    return field.zero if values[-1] is None else _joined(*values[-1])
+    return field.zero if values[-1] is None else _joined(values[-1][0], values[-1][1], field)
 
 
-def _split(weight: fmpq | Ratio) -> tuple[Any, fmpz]:
-    if isinstance(weight, Ratio):
+def _split(weight: Any, field: AnyField) -> tuple[Any, Any]:  # noqa: ANN401  # FLINT has no types
+    if field.symbolic:
         return weight.numerator, weight.denominator.leading_coefficient()
     return weight.p, weight.q
 
 
-def _joined(above: Any, below: fmpz) -> fmpq | Ratio:  # noqa: ANN401
-    if isinstance(above, fmpz):
-        return fmpq(above, below)
-    return Ratio(above, above.context().constant(below))
+def _joined(above: Any, below: Any, field: AnyField) -> object:  # noqa: ANN401
+    return type(field.one)(above, above.context().constant(below) if field.symbolic else below)

@@ -92,9 +92,11 @@ def substituted(rounds: list[Round], values: Indices, zero: int, table: Interned
 
 
 def _independent(moves: Links, entering: Indices, leaving: Indices) -> Flags:
-    """States whose removal adds no arcs, and no two of which are joined."""
-    costs = entering * leaving
+    """States whose removal adds no arcs, or one to the sink, and no two of which are joined."""
+    costs, stops = entering * leaving, moves.sources[moves.targets == len(leaving) - 2]
     chosen = costs <= entering + leaving
+    if 2 * len(stops) > len(leaving):  # most states have an arc to the sink, so few are added
+        chosen[stops] = (costs - entering <= entering + leaving)[stops]
     chosen[-2:] = False
     sources, targets, _ = moves.take(np.flatnonzero(chosen[moves.sources] & chosen[moves.targets]))
     # A hub waits. Else the lowest bit that differs decides: every other state of a chain goes.

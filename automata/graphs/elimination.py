@@ -224,7 +224,7 @@ class Elimination:
             # No state that is left is cheaper, so this foresees the limit long before it is met.
             foreseen = products + cost * max(len(cycles) - MAX_DENSE_STATES, 1)
             check_limit(foreseen, MAX_PRODUCTS, "products to eliminate the states on common cycles")
-            products += cost
+            products, spent = products + cost, self.work.spent
             onward, sources = cycles.pop(state), entering.pop(state) - {state}
             if state in onward:
                 loops = self.star(onward.pop(state))
@@ -233,6 +233,9 @@ class Elimination:
                 weight = cycles[source].pop(state)
                 self._add_multiple(cycles[source], weight, onward)
                 self._add_multiple(rows[source], weight, rows[state])
+            if cost > _CHEAP_PIVOT and self.semiring.symbolic:
+                # Formulas only grow, and n states that are all joined cost n/3 times their first.
+                self.work.foresee((self.work.spent - spent) * len(cycles) / 3)
             for target in onward:
                 entering[target].remove(state)
                 entering[target] |= sources

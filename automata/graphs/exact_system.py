@@ -13,6 +13,7 @@ import numpy as np
 from automata.arrays import Flags, Indices, Weights
 from automata.collector import collector_paused
 from automata.errors import Divergent
+from automata.graphs.acyclic_total import acyclic_total
 from automata.graphs.contraction import Links, Round, contracted, merged, substituted
 from automata.graphs.elimination import FieldElimination, has_exact_numbers
 from automata.graphs.interned import ONE, Interned
@@ -90,8 +91,6 @@ class _System:
         return bool(self._labels.max() + 1 == self._size and (sources != targets).all())
 
     def acyclic_total(self, *, short: bool) -> object | None:
-        from automata.graphs.acyclic_total import acyclic_total
-
         if not self._is_acyclic():
             return None
         work = self._elimination.work

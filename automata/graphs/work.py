@@ -22,7 +22,7 @@ class Work:
             semiring.numeric and semiring.public is not semiring,
         )
         self._limit = limit or (MAX_FORMULA_STEPS if self._symbolic else MAX_FRACTION_STEPS)
-        self._spent = 0.0
+        self.spent = 0.0
 
     def steps(self, result: Any) -> float:  # noqa: ANN401  # FLINT has no types
         """The cost of an operation with this result."""
@@ -40,8 +40,12 @@ class Work:
 
     def charge(self, result: object, count: int) -> None:
         """Count operations whose results are like this one."""
-        self._spent += count * self.steps(result) if self._metered else 0
-        if self._spent > self._limit:
+        self.spent += count * self.steps(result) if self._metered else 0
+        self.foresee(0)
+
+    def foresee(self, steps: float) -> None:
+        """Refuse now if so many more steps would pass the limit."""
+        if self.spent + steps > self._limit:
             kind, advice = "fractions", "use over(NONNEGATIVE) or over(LOG)"
             if self._symbolic:
                 kind, advice = "formulas", "give some symbols values, with over(..., at=)"

@@ -14,7 +14,7 @@ from typing import TypeVar, cast
 import numpy as np
 from flint import arb_mat, fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
-from automata.arrays import Flags, Floats, Indices, Weights, addresses_of
+from automata.arrays import Flags, Floats, Indices, Weights, addresses_of, by_identity
 from automata.errors import Divergent, InvalidSetting, SemiringError
 from automata.semirings.base import AnyField, Field, Ordered, entrywise, once_each
 from automata.semirings.fraction_free import FractionFree
@@ -51,10 +51,14 @@ class FlintField(FractionFree[T], Field[T]):
         return self.public.to_floats(self.to_public(weights))
 
     def to_logs(self, weights: Weights) -> Floats:
-        return self.public.to_logs(self.to_public(weights))
+        return self._once_each(self.public.to_logs, weights)
 
     def log_moduli(self, weights: Weights) -> Floats:
-        return self.public.log_moduli(self.to_public(weights))
+        return self._once_each(self.public.log_moduli, weights)
+
+    def _once_each(self, convert: Callable[[Weights], Floats], weights: Weights) -> Floats:
+        entries, places = by_identity(np.asarray(weights, object).ravel())
+        return convert(self.to_public(entries))[places].reshape(weights.shape)
 
     def opposite(self, value: T) -> T:
         return cast(T, operator.sub(self.zero, value))

@@ -162,8 +162,28 @@ class _Loops(FieldElimination):
         return self._written[weight]
 
 
+def despite_heavy_loop(lengths: Parts) -> tuple[Ratio, Boolean] | None:
+    """The total and its condition, if negative weights may offset a loop that is too heavy."""
+    field = cast(SymbolicRatios, lengths.semiring)
+    weights = field.to_public(lengths.operators.arcs().weights)
+    if any(map(hold_roots, lengths.stored())) or all(own.is_nonnegative for own in weights):
+        return None
+    with suppress(LimitExceeded):
+        series = _generating_function(lengths, field)
+        if (condition := _poles_outside(series, field)) is not sympy.false:
+            sides = series.numerator, series.denominator
+            above, below = (total(_reversed_coefficients(side, field)) for side in sides)
+            return above / below, condition
+    return None
+
+
 def _by_poles(lengths: Parts, field: SymbolicRatios) -> Boolean:
-    """The exact condition. The generating function is the total with a factor z on each arc."""
+    """The exact condition."""
+    return _poles_outside(_generating_function(lengths, field), field)
+
+
+def _generating_function(lengths: Parts, field: SymbolicRatios) -> Ratio:
+    """The total with a factor z on each arc."""
     wider = Symbolic(sympy.Dummy(""), *field.symbols).working  # z, whose name sorts first
 
     def widened(weight: Ratio, power: int = 0) -> Ratio:
@@ -177,7 +197,10 @@ def _by_poles(lengths: Parts, field: SymbolicRatios) -> Boolean:
     links = links._replace(weights=once_each(lambda weight: widened(weight, 1), links.weights))
     elimination = FieldElimination(wider, converges=True, work=Work(wider, MAX_CONDITION_STEPS))
     backward = elimination.solve_column(links, once_each(widened, lengths.final))
-    series = wider.dot(once_each(widened, lengths.initial), backward)
+    return wider.dot(once_each(widened, lengths.initial), backward)
+
+
+def _poles_outside(series: Ratio, field: SymbolicRatios) -> Boolean:
     check_limit(len(series.denominator), MAX_CONDITION_TERMS, "terms in a condition")
     clauses = []
     for factor, _ in series.denominator.factor()[1]:
@@ -195,7 +218,7 @@ def _reversed_coefficients(factor: fmpz_mpoly, field: SymbolicRatios) -> list[Ra
     terms: defaultdict[int, dict[tuple[int, ...], object]] = defaultdict(dict)
     for (power, *powers), number in factor.terms():
         terms[int(power)][tuple(powers)] = number
-    degrees = range(max(terms), -1, -(math.gcd(*terms) or 1))
+    degrees = range(max(terms, default=0), -1, -(math.gcd(*terms) or 1))
     return [Ratio(field.ring.from_dict(terms[degree]), field.one.numerator) for degree in degrees]
 
 

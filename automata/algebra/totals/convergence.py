@@ -21,6 +21,7 @@ from automata.arrays import Weights
 from automata.errors import Divergent, LimitExceeded, NearlyDivergent, SemiringError
 from automata.graphs.elimination import has_exact_numbers
 from automata.graphs.reachability import components
+from automata.graphs.small_total import small_total
 from automata.models.ma import ModelOver, working_parts
 from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process
@@ -53,6 +54,12 @@ def total_weight(model: ModelOver[Semiring[T]]) -> T:
     Raises:
         Divergent: There is no such sum, or floats cannot tell whether there is.
     """
+    _, initial, operators, final = working_parts(model)
+    field = operators.semiring
+    if field.rational and has_exact_numbers(field) and not isinstance(model, PFA | Process):
+        total = small_total(initial, operators, final)
+        if total is not None:
+            return cast(T, field.public_value(total))
     answer = convergence(model)
     if answer.total is not None or answer.converges:
         return cast(T, answer.total)
@@ -140,11 +147,22 @@ def _symbolic(model: Parts, *, stochastic: bool) -> Convergence[object]:
         try:
             total = StateWeights(model).total()
         except Divergent:
-            return Convergence(False, partial(_constant_radius, model), None, _falsehood())
+            return _with_heavy_loop(model)
     radius, condition = partial(_constant_radius, model), _Condition(model)
     verdict = partial(_Condition.verdict, condition)
     formula = field.public_value(total)
     return Convergence(verdict, radius, formula, partial(_Condition.read, condition))
+
+
+def _with_heavy_loop(lengths: Parts) -> Convergence[object]:
+    from automata.algebra.totals.condition import despite_heavy_loop
+
+    radius, small = partial(_constant_radius, lengths), len(lengths.initial) <= _CANCELLING_STATES
+    if not small or (found := despite_heavy_loop(lengths)) is None:
+        return Convergence(False, radius, None, _falsehood())
+    total, condition = found
+    verdict = None if condition.free_symbols else True
+    return Convergence(verdict, radius, lengths.semiring.public_value(total), condition)
 
 
 class _Condition:

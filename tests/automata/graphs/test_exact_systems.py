@@ -25,6 +25,8 @@ from automata import (
 )
 from automata.algebra.equivalence.chains import are_bisimilar
 from automata.graphs import contraction, lifting, work
+from automata.graphs.small_total import small_total
+from automata.semirings import canonical
 
 p, q = sympy.symbols("p q")
 PQ = symbolic(p, q)
@@ -138,10 +140,17 @@ def test_weights_that_grow_too_long_are_refused(semiring, weight, limit, monkeyp
         total_weight(MA.from_arcs(semiring, *walk(400, weight, 1 - weight)))
 
 
-@pytest.mark.parametrize("symbols", ["p q", "q:2 a"])
-def test_formulas_are_in_sympys_own_form(symbols):
+@pytest.mark.parametrize(
+    ("symbols", "known"), [("p q", True), ("q:2 a", True), ("q:2 a b", True), ("p q", False)]
+)
+def test_formulas_are_in_sympys_own_form(symbols, known, monkeypatch):
+    if not known:
+        monkeypatch.setattr(canonical, "_KNOWN_RELEASES", ())
+        monkeypatch.delattr(canonical, "_polynomial")
+        monkeypatch.delattr(canonical, "_power")
     draw, names = random.Random(0), sympy.symbols(symbols)
-    names = (*names[1:], sympy.Symbol("m", positive=True), sympy.Dummy("d"))[: len(names)]
+    names = (*names[1:], sympy.Symbol("m", positive=True), sympy.Dummy("d"))
+    names = names if "b" in symbols else names[:-1]
     field = symbolic(*names)
 
     def polynomial():
@@ -212,3 +221,48 @@ def test_a_component_that_fills_in_is_lifted(seed, monkeypatch):
     assert total_weight(model) == backward[0]
     assert prefix_series(model).final.tolist() == backward.tolist()
     assert [found is not None for found in solved] == [True, True]
+
+
+@pytest.mark.parametrize(("sign", "least"), [(1, 15), (-1, 1)])  # signed cycles are declined
+def test_one_search_sums_a_small_graph_or_declines(sign, least):
+    rows = [[F(1, 2), F(1, 2)], [1], [F(1, 3), F(sign, 3)], [F(3, 4), F(1, 2)], [F(sign, 5)]]
+    answered = 0
+    for seed in range(60):
+        model = MA.from_arcs(RATIONAL, *scattered(seed, rows))
+        if (found := small_total(*model.working[1:])) is not None:
+            assert F(str(found)) == total_weight(model) == convergence(model).total
+            answered += 1
+    assert answered >= least
+
+
+def test_one_search_is_not_misled_by_a_dead_end_or_by_depth():
+    arcs = [(0, "a", 1, F(1, 3)), (0, "a", 2, 1), (2, "a", 3, 5), (3, "a", 2, 1), (3, "a", 3, 1)]
+    assert total_weight(MA.from_arcs(RATIONAL, {0: 1}, {1: 1}, arcs)) == F(1, 3)
+    with pytest.raises(Divergent):
+        total_weight(MA.from_arcs(RATIONAL, {0: 1}, {3: 1}, arcs))
+    with pytest.raises(Divergent):
+        total_weight(MA(RATIONAL, [1], [1], {"a": [[-2]]}))
+    arcs = [(state, "a", state + 1, 2) for state in range(1300)]
+    assert total_weight(MA.from_arcs(RATIONAL, {0: 1}, {1300: 1}, arcs)) == 2**1300
+
+
+def test_negative_values_may_offset_a_heavy_loop():
+    half = F(1, 2)
+    moves = [(0, 1, half), (0, 2, half), (1, 2, p / 2), (1, 0, p / 2), (2, 3, 2 * p)]
+    moves += [(2, 1, 1 - 2 * p), (3, 4, half), (3, 2, half), (4, 3, 2), (4, 2, p)]
+    model = MA.from_arcs(PQ, {0: 1}, {1: 1 - p}, [(s, "a", t, w) for s, t, w in moves])
+    answer, at = convergence(model), {p: F(-9, 20), q: 0}
+    assert answer.converges is None
+    assert answer.condition.subs(at)
+    assert not answer.condition.subs(p, half)
+    assert answer.total.subs(at) == total_weight(model.over(RATIONAL, at=at))
+
+
+def test_formulas_that_fill_in_are_refused_before_the_work_is_spent(monkeypatch):
+    arcs = [(s, "a", t, p / (40 + s * t % 7)) for s in range(30) for t in range(30)]
+    meters, foresee = set(), work.Work.foresee
+    monkeypatch.setattr(work.Work, "foresee", lambda own, n: (meters.add(own), foresee(own, n)))
+    monkeypatch.setattr(work, "MAX_FORMULA_STEPS", 200_000)
+    with pytest.raises(LimitExceeded, match="formulas grow too long"):
+        total_weight(MA.from_arcs(PQ, {0: 1}, {29: 1}, arcs))
+    assert max(own.spent for own in meters) < 150_000
