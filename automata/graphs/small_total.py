@@ -14,6 +14,7 @@ from automata.storage.base import Storage
 _MOST_WEIGHTS = 1_400
 _FEW_STATES = 80  # so many may fill in; more may take only the two products a state of a chain
 _MOST_FILL = 4_000  # products
+_MOST_BITS = 2_000  # longer fractions need the other solver's economies, and its limit on work
 _OPEN = _MOST_WEIGHTS + 1  # the rank of a state that the search has not left
 
 
@@ -57,6 +58,8 @@ def _searched(initial: Weights, operators: Storage, final: Weights) -> object:
             total = closed(state, total, row)
         else:
             ranks[state] = 0
+        if total is not zero and total.height_bits() > _MOST_BITS:
+            raise _UnsuitedError
         values[state] = total
         return total
 
@@ -68,7 +71,7 @@ def _searched(initial: Weights, operators: Storage, final: Weights) -> object:
                 total = total + weight * values[first]
             for target, other in later.items():
                 row[target] = row[target] + weight * other if target in row else weight * other
-            if (room := room - len(later) - 1) < 0:
+            if (room := room - len(later) - 1) < 0 or weight.height_bits() > _MOST_BITS:
                 raise _UnsuitedError
         loop = row.pop(state, None)
         if loop is not None and (row or total is not zero):  # or it is a dead end
