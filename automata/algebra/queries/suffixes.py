@@ -14,9 +14,7 @@ from automata.algebra.queries.subjects import subject
 from automata.alphabet import FoundWord, Word
 from automata.arrays import Codes, Indices
 from automata.engine.backends.base import FilterState
-from automata.engine.consensus.search import median_word
 from automata.engine.corpus.encoding import OnUnknown, encode
-from automata.engine.corpus.sorting import sort_words
 from automata.engine.threads import for_each
 from automata.errors import Argument, LimitExceeded
 from automata.models.distribution import (
@@ -92,6 +90,8 @@ def predict_suffixes(
         raise nothing_follows(int(possible.argmin()))
     kept = np.flatnonzero(possible)
     words = words.take(kept)
+    from automata.engine.corpus.sorting import sort_words
+
     order, shared = sort_words(words.shifted.symbols, words.offsets, len(model.alphabet) + 1)
     is_new = shared < words.lengths[order]
     is_new[:1] = True
@@ -143,4 +143,6 @@ def _guess(
             f"a word can go on for more than the limit of {MAX_SUFFIX:,} symbols; cut it off with ",
             Argument("length"),
         )
+    from automata.engine.consensus.search import median_word
+
     return median_word(draws, len(model.alphabet))

@@ -283,7 +283,7 @@ def test_the_boolean_operators_refuse_weights():
 
 def test_a_tiny_automaton_does_not_wait_for_the_compiler():
     program = (
-        "import sys; from automata import equivalent, minimise_deterministic, regex, shortest;"
+        "import sys; from automata import *;"
         "m = regex('(a|b)*abb'); assert shortest(m & m);"
         "assert equivalent(~~m, minimise_deterministic(m)); assert 'numba' not in sys.modules"
     )
