@@ -31,6 +31,7 @@ MAX_NGRAMS = 100_000_000
 MAX_NGRAM_ORDER = 100
 
 _OPENING = re.compile(rb"^[ \t]*\\data\\[ \t]*$", re.M)
+_IRSTLM = re.compile(rb"\A\s*([iq]ARPA)\b")
 _COUNT = re.compile(rb"\s*ngram[ \t]+([0-9]{1,9})[ \t]*=[ \t]*([0-9]{1,18})[ \t]*$", re.M)
 _LINE = re.compile(rb"\s*([^\n]*)")
 _LONGEST_PREAMBLE = 1 << 16
@@ -50,6 +51,11 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
             "lacks the line \\data\\, which opens an ARPA file" if file.text.strip() else "is empty"
         )
         raise FormatError(f"the file {content}")
+    if variant := _IRSTLM.search(file.data, 0, opening.start()):
+        raise FormatError(
+            f"this is IRSTLM's {variant[1].decode()} format, whose numbers mean something else "
+            "than ARPA's; convert it with IRSTLM's compile-lm --text=yes"
+        )
     reader = _ArpaReader(file.data if file.data.endswith(b"\n") else file.data + b"\n")
     reader.read(opening.end())
     parts = reader.trie(options.alphabet).automaton()

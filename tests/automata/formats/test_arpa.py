@@ -254,3 +254,26 @@ def test_samples_over_many_labels_follow_the_next_symbol_distribution():
         drawn = model.sample(40_000, seed=0, prefix=prefix, length=len(prefix) + 1)
         counts = np.bincount([(*own, 100)[len(prefix)] for own in drawn], minlength=101)
         assert chisquare(counts, 40_000 * model.next_symbols([prefix])[0]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("heading", ["iARPA", "\nqARPA 2 256 256"])
+def test_the_variants_of_irstlm_are_not_taken_for_arpa(heading, tmp_path):
+    with pytest.raises(FormatError, match="compile-lm"):
+        loaded(tmp_path, f"{heading}\n\n{SMALL}".encode())
+
+
+def test_the_layouts_of_other_toolkits_give_the_same_scores(tmp_path):
+    irstlm = (
+        f"\n{SMALL}".replace("ngram 1=4", "ngram  1=         4")
+        .replace("ngram 2=3", "ngram  2=         5\n")
+        .replace("-99\t<s>", "-1.5\t<s>")
+        .replace("-1\t</s>", "-1\t</s>\t-1.1")
+        .replace("-0.125", "-0.9\t<s> <s>\n-0.01\t</s> <s>\n-0.125")
+        .replace("\n\n\\end", "\n\\end")
+    )
+    kenlm = SMALL.replace("-99\t<s>", "0\t<s>").replace("\tb\n", "\tb\t0\n")
+    cmu = "Beginning of data mark: \\data\\\nngram 1=nr\n\n" + SMALL.replace("\t", " ")
+    words = ["", "a", "ab", "ba", "aa"]
+    expected = loaded(tmp_path, SMALL.encode()).weights(words).tolist()
+    for text in irstlm, kenlm, cmu:
+        assert loaded(tmp_path, text.encode()).weights(words).tolist() == expected
