@@ -39,7 +39,7 @@ from automata.models.arguments import (
 )
 from automata.models.building import L, W
 from automata.models.building import initial_weights as initial_weights
-from automata.models.parts import Parts, check_one_semiring, sum_of
+from automata.models.parts import Parts, Terms, check_one_semiring, sum_of
 from automata.models.weighing import Weigher
 from automata.semirings.base import (
     AnyField,
@@ -120,7 +120,7 @@ class MA(Generic[K]):
     names: tuple[Hashable, ...] | None = None
     _semiring: K
     _size: int
-    _terms: "tuple[MA[K], ...]" = ()  # of a sum that is not yet assembled
+    _terms: "Terms | None" = None  # of a sum that is not yet assembled
 
     __array_ufunc__ = None  # so that a NumPy scalar leaves `scalar * model` to the model
 
@@ -256,18 +256,17 @@ class MA(Generic[K]):
     @cached_property
     def _given(self) -> Parts:
         """Only a sum comes here. It is assembled on first use, so that `sum` takes linear time."""
-        summands: list[Parts] = []
-        pending = [self]
-        while pending:
-            model = pending.pop()
-            if terms := model._terms:
-                pending += reversed(terms)
-            else:
-                summands.append(model._given.lifted())
-        given = sum_of(summands, self.alphabet)
+        given = sum_of(self._terms or self._given)
         given = given._replace(initial=frozen(given.initial), final=frozen(given.final))
-        vars(self).update(_given=given, _terms=())
+        vars(self).update(_given=given, _terms=None)
         return given
+
+    if not TYPE_CHECKING:  # only a sum lacks the attribute
+
+        @cached_property
+        def alphabet(self) -> Alphabet:
+            """The labels, in the order of the matrices."""
+            return self._given.alphabet
 
     @property
     def semiring(self) -> K:
@@ -358,9 +357,10 @@ class MA(Generic[K]):
         check_one_semiring(self.semiring, other.semiring)
         check_limit(size := self.n_states + other.n_states, MAX_STATES, "states")
         total: MA[K] = object.__new__(MA)
-        vars(total).update(alphabet=self.alphabet.union(other.alphabet), _terms=(self, other))
-        vars(total).update(_semiring=self.semiring, _size=size)
-        return total
+        # Not the models themselves, which would keep all that they have cached.
+        terms = self._terms or self._given, other._terms or other._given
+        vars(total).update(_terms=terms, _semiring=self.semiring, _size=size)
+        return total if size else MA.from_operators(*total._given)  # or no limit bounds the terms
 
     def __radd__(self, other: int) -> "MA[K]":
         """`sum` starts from 0."""

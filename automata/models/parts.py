@@ -1,7 +1,7 @@
 """The four pieces of an automaton, before a class validates them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -126,8 +126,19 @@ def aligned(*automata: Parts, as_unknown: bool = True) -> list[Parts]:
     return [automaton.widened(alphabet, as_unknown=as_unknown) for automaton in automata]
 
 
-def sum_of(summands: Sequence[Parts], alphabet: Alphabet) -> Parts:
+Terms: TypeAlias = "Parts | tuple[Terms, Terms]"
+"""An automaton, or the two sides of a sum, nested to any depth."""
+
+
+def sum_of(terms: Terms) -> Parts:
     """The sum of the series, over all their labels. Many lists of arcs become one list."""
+    summands, pending = list[Parts](), [terms]
+    while pending:
+        if isinstance(term := pending.pop(), Parts):
+            summands.append(term.lifted())
+        else:
+            pending += reversed(term)
+    alphabet = summands[0].alphabet.union(label for own in summands for label in own.alphabet)
     if len(summands) <= _MANY_SUMMANDS or not all(
         own.operators.one_weight_per_arc and not own.operators.as_arrays() for own in summands
     ):

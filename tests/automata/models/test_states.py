@@ -5,6 +5,7 @@ import enum
 import json
 import math
 import pickle
+import weakref
 from fractions import Fraction as F
 
 import pytest
@@ -141,3 +142,21 @@ def test_a_sum_is_checked_at_once_and_behaves_as_any_model():
         1 + NAMED
     assert equivalent(pickle.loads(pickle.dumps(sum([NAMED, NAMED]))), 2 * NAMED)
     assert not (NAMED + NAMED).initial.flags.writeable
+
+
+def test_a_deep_sum_keeps_neither_its_terms_nor_its_partial_sums():
+    term = MA.from_words(NAMED.semiring, {"a": 1})
+    total = term + term
+    held = weakref.ref(term), weakref.ref(total)
+    for _ in range(5_000):
+        total += term
+    del term
+    assert [own() for own in held] == [None, None]
+    assert pickle.loads(pickle.dumps(total))("a") == 5_002
+
+
+def test_doubling_a_model_of_no_states_takes_no_time():
+    total = MA.from_arcs(NAMED.semiring, {}, {}, [])
+    for _ in range(100):
+        total += total
+    assert total("") == 0
