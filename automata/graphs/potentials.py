@@ -102,7 +102,7 @@ def potentials(costs: Adjacency) -> Potentials:
         )
         check_limit(visits, MAX_VISITS + costs.size, "visits to arcs, among negative costs,")
         if count and _has_cycle(passes.nexts):
-            raise Divergent("there is no best word: going round a cycle always does better")
+            raise Divergent("the total weight diverges: going round a cycle always does better")
     return best
 
 

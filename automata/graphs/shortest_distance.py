@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from automata.arrays import Flags, Weights
-from automata.errors import Divergent, LimitExceeded
+from automata.arrays import Flags, Weights, frozen
+from automata.errors import Divergent, LimitExceeded, SemiringError
+from automata.graphs.adjacency import Adjacency
 from automata.graphs.elimination import Elimination
 from automata.graphs.exits import component_exits, exits_without
+from automata.graphs.potentials import as_costs, forward_potentials, potentials
 from automata.graphs.reachability import components
 from automata.limits import check_limit
 from automata.semirings.base import AnySemiring, Semiring
 from automata.semirings.wide import WIDE, floats_of, narrowed, widened
-from automata.storage.base import Arcs, Storage
+from automata.storage.base import Arcs, Rows, Storage
 from automata.storage.sparse import arcs_among, matrix_of
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ MAX_RELAXATIONS = 500_000_000
 
 _DIRECT_STATES = 400  # so many are eliminated sooner than an iteration could end
 _SWEEPS_BEFORE_ELIMINATION = 1_000  # Bellman-Ford sweeps that cost about as much as an elimination
+_VISITS_BEFORE_DIJKSTRA = 10_000_000  # these take about as long as loading its kernel
 
 
 class PathSolver(ABC):
@@ -152,15 +155,22 @@ class EliminationSolver(PathSolver):
 class BellmanFordSolver(EliminationSolver):
     """For `selective` semirings of numbers, in which a best path repeats no state.
 
-    Bellman-Ford relaxation causes no fill-in. A graph that is too deep for it is eliminated.
+    Bellman-Ford relaxation causes no fill-in, and needs no compiler. A graph on which it does not
+    soon end goes to `potentials`, or is eliminated if float costs would lose exact weights.
     """
 
     def solve(self, vector: Weights, *, transposed: bool = False) -> Weights:
         semiring, (sources, _, targets, weights), best = self.semiring, self._links, vector
         if transposed:
             sources, targets = targets, sources
-        for sweep in range(len(vector) + 1):
-            if sweep == min(_SWEEPS_BEFORE_ELIMINATION, MAX_RELAXATIONS // (len(weights) + 1)):
+        by_costs = semiring.boolean or not semiring.exact
+        visits = _VISITS_BEFORE_DIJKSTRA if by_costs else MAX_RELAXATIONS
+        patience = min(_SWEEPS_BEFORE_ELIMINATION, visits // (len(weights) + 1))
+        for sweep in range(len(vector) + 2):
+            if by_costs and sweep == min(patience, len(vector) + 1):
+                with suppress(SemiringError):  # a weight that is in range only as a cost
+                    return self._by_potentials(vector, transposed)
+            if sweep == patience:
                 with suppress(LimitExceeded):
                     return super().solve(vector, transposed=transposed)
             check_limit(sweep * len(weights), MAX_RELAXATIONS, "visits to arcs")
@@ -170,6 +180,12 @@ class BellmanFordSolver(EliminationSolver):
             if np.array_equal(before, best):
                 return best
         raise Divergent("the total weight diverges: going round a cycle always does better")
+
+    def _by_potentials(self, vector: Weights, transposed: bool) -> Weights:
+        ends, rows = frozen(vector.copy()), Rows.of(self._links, len(vector))
+        costs = as_costs(Adjacency(self.semiring, 1, ends, rows, ends))
+        best = 0.0 - forward_potentials(costs).costs if transposed else potentials(costs).costs
+        return self.semiring.from_costs(best)
 
 
 class _OppositeSemiring(Semiring[object]):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from automata import (
+    BOOLEAN,
     FMA,
     LOG,
     MA,
@@ -15,6 +16,7 @@ from automata import (
     REAL,
     TROPICAL,
     UNKNOWN,
+    VITERBI,
     InvalidModel,
     InvalidSetting,
     LimitExceeded,
@@ -181,11 +183,31 @@ def test_an_exact_chain_needs_no_dense_basis(monkeypatch):
 
 def test_the_search_for_a_best_path_has_a_limit(monkeypatch):
     monkeypatch.setattr(elimination, "MAX_PRODUCTS", 0)
+    monkeypatch.setattr(type(TROPICAL), "exact", True)  # as a semiring of one's own may be
     ring = MA.from_arcs(TROPICAL, {1: 0}, {0: 0}, [(q, "a", (q + 1) % 9, 1) for q in range(9)])
     assert convergence(ring).total == 8
     monkeypatch.setattr(shortest_distance, "MAX_RELAXATIONS", 20)
     with pytest.raises(LimitExceeded, match="visits to arcs"):
         convergence(ring)
+
+
+@pytest.mark.parametrize("semiring", [TROPICAL, VITERBI, BOOLEAN], ids=str)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_deep_best_paths_are_those_that_sweeps_find(semiring, transposed, monkeypatch):
+    random = np.random.default_rng(0)
+    ends, shares = random.integers(30, size=(50, 2)).tolist(), random.random(50).tolist()
+    arcs = [(s, "a", t, semiring.boolean or w) for (s, t), w in zip(ends, shares, strict=True)]
+    model = MA.from_arcs(semiring, {0: semiring.one}, {29: semiring.one, 3: semiring.one}, arcs)
+    solver = shortest_distance.BellmanFordSolver(model.operators)
+    swept = solver.solve(model.final, transposed=transposed)
+    assert semiring.nonzero(swept).sum() > 2
+    monkeypatch.setattr(shortest_distance, "_VISITS_BEFORE_DIJKSTRA", 0)
+    assert np.allclose(solver.solve(model.final, transposed=transposed), swept, rtol=1e-13, atol=0)
+
+
+def test_a_cycle_whose_costs_cancel_but_for_rounding_has_a_total():
+    arcs = [(0, "a", 1, -0.1), (1, "a", 2, -0.2), (2, "a", 0, 0.3)]
+    assert convergence(MA.from_arcs(TROPICAL, {0: 0}, {0: 0}, arcs)).total == 0
 
 
 def test_signs_on_different_arcs_may_cancel(search):
@@ -223,3 +245,8 @@ def test_a_signed_total_that_overflows_is_refused_and_a_verdict_does_not_overflo
     with pytest.raises(LimitExceeded, match=r"too large for a float; use over\(RATIONAL"):
         convergence(model(0.25))
     assert not convergence(model(2))
+
+
+def test_a_deep_path_may_underflow_where_the_best_does_not():
+    arcs = [(0, "b", 1200, 0.25), *((q, "a", q + 1, 0.25) for q in range(1200))]
+    assert convergence(MA.from_arcs(VITERBI, {0: 1}, {1200: 1}, arcs)).total == 0.25
