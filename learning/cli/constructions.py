@@ -8,6 +8,7 @@ import numpy as np
 
 from automata.algebra.constructions import best, deterministic, transducers
 from automata.formats.io import save
+from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.models.ma import MA, AnyModel
 from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
@@ -64,7 +65,7 @@ def push(options: Namespace) -> None:
 
 def shortest(options: Namespace) -> None:
     """Write a row for each of the best words, or of a transducer's best outputs for one input."""
-    model = read_model(options)
+    model = _read(options, options.model)
     if options.input is not None:
         word = typed_word(options.input, transducers.input_labels(model))
         given = MA.from_words(model.semiring, {word: model.semiring.one})
@@ -84,13 +85,18 @@ def shortest(options: Namespace) -> None:
         note("There are no more words." if found else "No word has a path.")
 
 
+def _read(options: Namespace, path: str) -> AnyModel:
+    """`--semiring` serves every model, so that an n-gram can meet OpenFst's costs."""
+    if options.semiring:
+        return read_either(options, path).over(NAMED_SEMIRINGS[options.semiring.upper()])
+    return read_either(options, path) if "others" in options else read_model(options)
+
+
 def _save(options: Namespace, build: Callable[..., AnyModel]) -> None:
     check_writable(options.output, options.symbols, options.output_symbols)
     check_json(options.output)
-    if "others" in options:
-        result = build(*(read_either(options, path) for path in (options.model, *options.others)))
-    else:
-        result = build(read_model(options))
+    paths = options.model, *getattr(options, "others", ())
+    result = build(*(_read(options, path) for path in paths))
     save(result, options.output)
     note(f"Wrote {result!r} to {options.output}.")
     if options.json:

@@ -3,6 +3,7 @@
 import pytest
 
 from automata import MA, TROPICAL, equivalent, is_deterministic, load, regex, save
+from learning import NGram
 
 
 @pytest.fixture
@@ -49,3 +50,12 @@ def test_refusals_name_the_cause(run):
     assert "mixed semirings" in run("compose ends.json t.json -o x.json", status=2).err
     assert "not in the alphabet" in run("shortest t.json --input z", status=2).err
     assert "TROPICAL" in run("shortest coin.json", status=2).err
+
+
+def test_the_semiring_serves_every_model(run):
+    ngram = NGram(order=2, discount=0.5).fit(["xy", "y", "yy"]).model
+    save(ngram, "lm.arpa")
+    save(load("t.json"), "t.att")
+    run("compose t.att lm.arpa -o c.json --no-acceptor --semiring tropical")
+    assert load("c.json")([("b", "y")]) == pytest.approx(2 - ngram.log_prob(["y"])[0])
+    assert run("shortest lm.arpa --semiring viterbi").rows[0][0] == "y"
