@@ -39,7 +39,8 @@ class _ArpaWriter:
     def __init__(self, model: AnyModel) -> None:
         arcs, _, fallbacks, discounts = model.operators.stored_arcs()
         starts = np.flatnonzero(model.semiring.nonzero(model.initial))
-        if fallbacks is None or discounts is None or model.initial[starts].tolist() != [1]:
+        probable = model.semiring.arithmetic and model.initial[starts].tolist() == [1]
+        if fallbacks is None or discounts is None or not probable:
             raise _no_ngram(f"not {model!r}")
         self._operators = BackOff(model.semiring, len(model.alphabet), arcs, fallbacks, discounts)
         self._start, self._final, self._names = int(starts[0]), model.final, _words(model.alphabet)

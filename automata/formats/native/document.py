@@ -36,7 +36,7 @@ from automata.models.psr import PSR
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring
-from automata.storage.backoff import BackOff
+from automata.storage.backoff import back_off_class
 from automata.storage.base import Arcs, Storage
 from automata.storage.blocks import Blocks
 from automata.storage.dense import Dense
@@ -118,6 +118,8 @@ def to_document(model: AnyModel) -> Document:
         body["states"] = _encode_names(model.names)
     old = body.keys() <= _KEYS_OF_VERSION_1 and semiring["name"] in _SEMIRINGS_OF_VERSION_1
     old = old and type(model) in _CLASSES_OF_VERSION_1
+    if old and model.semiring.selective:
+        old = not any(part.backs_off for part, _ in model.operators.blocks())
     if old and model.semiring.symbolic:
         old = not any(weight.has_roots for own in model.working.stored() for weight in own.flat)
     return {"format": FORMAT, "version": 1 if old else VERSION, **body}
@@ -234,11 +236,14 @@ class _StorageDecoder:
         return Factored(self.semiring, emissions, transition)
 
     def _back_off(self) -> Storage:
-        if not self.semiring.arithmetic:
-            raise FormatError(f"back-off storage needs REAL or NONNEGATIVE, not {self.semiring}")
+        if not (kind := back_off_class(self.semiring)):
+            raise FormatError(
+                "back-off storage needs REAL, NONNEGATIVE, TROPICAL, VITERBI or BOOLEAN, "
+                f"not {self.semiring}"
+            )
         fallbacks = self._indices("fallbacks", self.n_states)
         discounts = self._weights("discounts", (self.n_states,))
-        operators = BackOff(self.semiring, self.n_symbols, self._arcs(), fallbacks, discounts)
+        operators = kind(self.semiring, self.n_symbols, self._arcs(), fallbacks, discounts)
         _check_fallbacks(fallbacks)
         return operators
 

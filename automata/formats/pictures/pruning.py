@@ -144,10 +144,11 @@ def _edges(part: Storage) -> Edges:
     keys, sizes = 2 * (arcs.sources * size + arcs.targets), magnitudes(semiring, arcs.weights)
     if fallbacks is not None:
         with np.errstate(all="ignore"):
-            rest = part.outflow(np.ones(size)) - np.bincount(arcs.sources, arcs.weights, size)
+            sized = part.mapped(NONNEGATIVE, partial(magnitudes, semiring))
+            rest = sized.outflow(np.ones(size)) - np.bincount(arcs.sources, sizes, size)
         backed = np.flatnonzero(fallbacks >= 0)
         keys = np.concatenate([keys, 2 * (backed * size + fallbacks[backed]) + 1])
-        sizes = np.concatenate([sizes, magnitudes(semiring, np.nan_to_num(rest[backed]))])
+        sizes = np.concatenate([sizes, np.abs(np.nan_to_num(rest[backed]))])
     pairs, pair_of = np.unique(keys, return_inverse=True)
     totals = np.bincount(pair_of, sizes).astype(np.float64)
     return Edges(pairs // 2 // size, pairs // 2 % size, totals, pairs % 2 == 1)

@@ -4,19 +4,28 @@ import numpy as np
 import pytest
 
 from automata import (
+    BOOLEAN,
     LOG,
     MA,
+    MISSING,
     NONNEGATIVE,
     REAL,
+    TROPICAL,
+    VITERBI,
     LimitExceeded,
+    compose,
     convergence,
     counterexample,
     equivalent,
     expected_length,
     length_distribution,
+    load,
     minimise,
     prefix_series,
     renormalise,
+    save,
+    shortest,
+    total_weight,
 )
 from automata.algebra.equivalence.floating import decision
 from automata.models.operations import listed
@@ -110,3 +119,30 @@ def test_a_fallback_counts_only_where_no_own_arc_hides_it(monkeypatch):
     assert equivalent(looping, altered(looping, discounts=(1, 0.9)))
     assert equivalent(model, expanded(model))
     assert equivalent(expanded(model), model)
+
+
+@pytest.mark.parametrize("semiring", [TROPICAL, VITERBI, BOOLEAN], ids=str)
+def test_best_paths_keep_the_back_off(semiring, tmp_path):
+    model, word = HUGE.over(semiring), HUGE.alphabet[7:10]
+    weight = semiring.boolean or semiring.from_logs(np.log([HUGE(word)]))[0]
+    line = MA.from_words(semiring, {word: semiring.one})
+    save(model, tmp_path / "model.json")
+    for own in (model, model.trim(), load(tmp_path / "model.json")):
+        assert own(word) == pytest.approx(weight)
+        assert total_weight(compose(line, own)) == pytest.approx(weight)
+    assert '"version":2' in (tmp_path / "model.json").read_text().replace(" ", "")
+
+
+@pytest.mark.parametrize("semiring", [TROPICAL, VITERBI, BOOLEAN], ids=str)
+def test_best_paths_with_back_off_are_those_of_the_listed_arcs(semiring, monkeypatch):
+    small = back_off(12, 5)
+    whole = expanded(small).over(semiring)
+    monkeypatch.setattr(backoff, "_MOST_EXPLICIT_ARCS", 0)
+    model, (a, b) = small.over(semiring), small.alphabet[:2]
+    assert model.operators.backs_off
+    words = [[], [a], [b, a, b], [a, MISSING, b], [MISSING, MISSING]]
+    assert model.weights(words) == pytest.approx(whole.weights(words))
+    assert model.matrix(b) == pytest.approx(whole.matrix(b))
+    assert total_weight(model) == pytest.approx(total_weight(whole))
+    assert dict(shortest(model + model, 4)) == pytest.approx(dict(shortest(whole, 4)))
+    assert model.reverse()([a, b]) == pytest.approx(whole([b, a]))

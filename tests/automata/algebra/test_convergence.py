@@ -230,7 +230,7 @@ def test_a_back_off_too_large_to_expand_gives_the_same_answers(monkeypatch):
     model = back_off(60, 5)
     expected, counts = convergence(model), expected_counts(model)
     monkeypatch.setattr(backoff, "_MOST_EXPLICIT_ARCS", 0)
-    monkeypatch.delattr(backoff.BackOff, "arcs")
+    monkeypatch.delattr(backoff.Fallbacks, "arcs")
     monkeypatch.setattr(backoff.BackOff, "dense", None)
     assert convergence(model).total == pytest.approx(expected.total)
     assert renormalise(model)([1, 2]) == pytest.approx(model([1, 2]) / expected.total)
