@@ -26,7 +26,7 @@ from automata.storage.base import Arcs
 MAX_DENSE_STATES = 1_000
 MAX_PRODUCTS = 50_000_000
 MAX_NEW_ARCS = 3_000_000
-MAX_STABILITY_STATES = 3
+_STABILITY_STATES = 3
 """The largest component of symbols whose eigenvalues are consulted when a loop is too heavy."""
 
 _CHEAP_PIVOT = 100  # products for which a state is always worth eliminating on its own
@@ -307,7 +307,7 @@ class FieldElimination(Elimination):
             return
         if not (self._converges or self._pivots_decide(cycles)):
             self.solve_dense(cycles, rows)
-        elif self.semiring.symbolic and 1 < len(cycles) <= MAX_STABILITY_STATES:
+        elif self.semiring.symbolic and 1 < len(cycles) <= _STABILITY_STATES:
             before = {state: (dict(row), dict(rows[state])) for state, row in cycles.items()}
             try:
                 super().solve_component(cycles, rows, wanted)

@@ -34,7 +34,7 @@ from automata.semirings.surds import conjugate, sign, split_at, times_root
 MAX_TERMS = 20_000
 """In the numerator or the denominator of a weight. SymPy takes a second or so to build as many."""
 
-MAX_ROOT_STATES = (3, 12)
+_ROOT_STATES = (3, 12)
 """Of a matrix with roots whose stability is decided: if it holds symbols, and if it holds none."""
 
 Terms: TypeAlias = Mapping[tuple[int, ...], int]
@@ -248,7 +248,7 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         elif len(matrix) == 1:
             return self._is_small(matrix[0, 0])
         else:
-            limit = MAX_ROOT_STATES[all(map(Ratio.is_number, matrix.flat))]
+            limit = _ROOT_STATES[all(map(Ratio.is_number, matrix.flat))]
             check_limit(len(matrix), limit, "states on cycles whose weights hold I or square roots")
             factors = [self.characteristic(matrix)]
         return sympy.And(

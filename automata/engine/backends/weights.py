@@ -7,7 +7,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from automata.arrays import Floats, Indices, log_of
+from automata.alphabet import GAP
+from automata.arrays import Codes, Floats, Indices, log_of
 from automata.engine.backends.sparse import weigh
 from automata.engine.corpus.words import Words
 from automata.engine.dense.forward import STOPPED, DenseModel
@@ -16,7 +17,9 @@ from automata.engine.dense.single_word import read_word
 from automata.engine.dense.tables import make_tables
 from automata.engine.sparse.graph import LOG_BEST, LOG_SUM, PLAIN_BEST, PLAIN_SUM, Graph, make_graph
 from automata.semirings.base import Ordered
+from automata.semirings.wide import WIDE, floats_of, wide
 from automata.storage.base import Storage
+from automata.storage.sparse import Sparse
 
 _Conversion = Callable[[Floats], Floats]
 
@@ -92,27 +95,46 @@ class FloatWeigher:
         weights = weigh(self._graph, self.mode, words, finished)
         if self.mode in _IN_LOGS:  # perhaps only a value on the way left the range of floats
             vanished = (weights == 0) & (np.diff(words.offsets) > self._safe_length)
-            if len(lost := np.flatnonzero(vanished | ~np.isfinite(weights))) and self._logs:
+            if len(lost := np.flatnonzero(vanished | ~np.isfinite(weights))):
                 logs = weigh(self._logs, _IN_LOGS[self.mode], words.take(lost), finished[lost])
                 with np.errstate(over="ignore"):
                     weights[lost] = np.exp(logs)
+                if self._signed:  # those were the sums of the moduli, so only a zero stands
+                    for place in lost[weights[lost] > 0]:
+                        weights[place] = self._in_wide_floats(words[place])
         return self.outward(weights)
+
+    def _in_wide_floats(self, word: Codes) -> float:
+        row = wide(self.initial)[None]
+        for symbol in word.tolist():
+            row = self._wide.inflow(row[0])[None] if symbol == GAP else self._wide.step(row, symbol)
+        terms = WIDE.times(row[0], wide(self.final))
+        return float(floats_of(WIDE.sum_by(terms, np.zeros(len(terms), np.int64), 1))[0])
+
+    @cached_property
+    def _wide(self) -> Storage:
+        operators, arcs = self.operators, self.operators.arcs()
+        arcs = arcs._replace(weights=wide(arcs.weights))
+        return Sparse(WIDE, operators.n_symbols, operators.n_states, arcs)
+
+    @cached_property
+    def _signed(self) -> bool:
+        return any((own < 0).any() for own in self._stored())
 
     @cached_property
     def _safe_length(self) -> float:
         """Up to this length no path underflows and then grows again."""
-        stored = np.concatenate([own.ravel() for own in self._stored()])
+        stored = np.abs(np.concatenate([own.ravel() for own in self._stored()]))
         if self.mode not in _IN_LOGS or stored.max(initial=0) <= 1:
             return math.inf
         factors = _LARGEST_LOG / -math.log(stored.min(where=stored > 0, initial=0.999))
         return factors / 2 - 1  # a step may take two factors
 
     @cached_property
-    def _logs(self) -> Graph | None:
-        """The graph of a plain mode in logs, unless a weight is negative."""
-        if any((own < 0).any() for own in self._stored()):
-            return None
-        return make_graph(self.initial, self.operators, self.final, log_of, _IN_LOGS[self.mode])
+    def _logs(self) -> Graph:
+        """The graph of a plain mode, in the logs of the moduli."""
+        model = self.initial, self.operators, self.final
+        return make_graph(*model, lambda own: log_of(np.abs(own)), _IN_LOGS[self.mode])
 
     def _stored(self) -> list[Floats]:
         return [self.initial, self.final, *self.operators.stored()]

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from automata import LOG, MA, NONNEGATIVE, REAL, TROPICAL, VITERBI, SemiringError
+from automata import LOG, MA, MISSING, NONNEGATIVE, REAL, TROPICAL, VITERBI, SemiringError
 
 
 @pytest.mark.parametrize("word", ["aa", "a" * 100])
@@ -61,3 +61,13 @@ def test_best_products_are_exact():
         7,
         0,
     ]
+
+
+@pytest.mark.parametrize("size", [1e200, 1e-200])
+def test_signed_sparse_paths_may_leave_the_range_of_floats_on_the_way(size):
+    weights = [size, -size, size, 3 / size, 1 / size, 1 / size]
+    arcs = [(state, "a", state + 1, weight) for state, weight in enumerate(weights)]
+    model = MA.from_arcs(REAL, {0: 1}, {6: 1}, arcs)
+    assert model("a" * 6) == pytest.approx(-3)
+    assert list(model.weights(["a" * 6, "a" * 7, [MISSING] * 6])) == pytest.approx([-3, 0, -3])
+    assert (model - model)("a" * 6) == 0
