@@ -24,6 +24,8 @@ nav:
       - Gaps: gaps.md
       - EM: em.md
       - Real numbers, counts and channels: observations.md
+      - Known states: known-states.md
+      - Summaries and segments: summaries.md
       - Moment learners: moments.md
       - Controlled systems: controlled.md
       - Learning from queries: queries.md

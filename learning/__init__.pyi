@@ -15,6 +15,8 @@ from .data.readers.stream import stream_samples as stream_samples
 from .data.readers.targets import read_solution as read_solution
 from .data.readers.targets import read_spice_targets as read_spice_targets
 from .data.sample import Sample as Sample
+from .data.segments import Segment as Segment
+from .data.segments import segments as segments
 from .data.selection import Selection as Selection
 from .data.selection import split as split
 from .deterministic.ngram import NGram as NGram
@@ -65,5 +67,8 @@ from .moments.spectral import singular_values as singular_values
 from .moments.tensor import Tensor as Tensor
 from .plots import plot_history as plot_history
 from .plots import plot_posterior as plot_posterior
+from .plots import plot_sequences as plot_sequences
 from .plots import plot_singular_values as plot_singular_values
 from .progress import reporting as reporting
+from .summary.report import Summary as Summary
+from .summary.report import summarise as summarise

@@ -57,7 +57,7 @@ class _OverLearner(BaseEstimator):  # type: ignore[misc]  # scikit-learn ships n
         return tags
 
     def _training(self, X: Iterable[Word], sample_weight: ArrayLike | None) -> Sample:
-        sample = training_sample(_words(X, sample_weight), gaps=True)
+        sample = training_sample(_words(X, sample_weight), gaps=True, states=True)
         if self.alphabet is not None:
             return Sample(sample, alphabet=self.alphabet)
         # A held-out fold may hold any label, so the models keep some probability for new ones.

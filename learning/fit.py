@@ -1,10 +1,16 @@
 """What a learner is, and what it returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, runtime_checkable
 
 from automata.alphabet import Word
+from automata.errors import InvalidSetting
+from automata.settings import check_integer, check_number
+from learning.summary.refits import Resampler
+
+if TYPE_CHECKING:
+    from learning.summary.report import Summary
 
 M_co = TypeVar("M_co", covariant=True)
 
@@ -30,6 +36,7 @@ class Fit(Generic[M_co]):
         trials: The candidates that were compared.
         n_estimated: The number of free parameters, if constraints left fewer than the model
             stores. `free_parameters(fit)` gives the number in either case.
+        resampler: What `summary` refits with, if the learner offers intervals.
     """
 
     model: M_co
@@ -39,6 +46,56 @@ class Fit(Generic[M_co]):
     settings: Mapping[str, object] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
     n_estimated: int | None = field(default=None, kw_only=True)
+    resampler: Resampler | None = field(default=None, kw_only=True, compare=False)
+
+    def summary(
+        self,
+        words: Iterable[object] | None = None,
+        *,
+        bootstrap: int = 0,
+        level: float = 0.95,
+        seed: int = 0,
+        digits: int = 3,
+        max_states: int = 24,
+    ) -> "Summary":
+        """Tables of the parameters by state name.
+
+        Args:
+            words: The training words, which add the log-likelihood, AIC and BIC of a fit by `EM`.
+            bootstrap: The number of refits to take intervals from, such as 200. Needs `words`.
+            level: The intervals' confidence level.
+            seed: Decides the bootstrap samples.
+            digits: The decimals of a probability, and the significant digits of another number.
+            max_states: A larger model, or one whose weights are signed, is only described.
+        """
+        from learning.summary.report import summary_of, untabled
+
+        check_integer("bootstrap", bootstrap, minimum=0)
+        check_integer("seed", seed, minimum=0)
+        check_number("level", level, maximum=1)
+        # With fewer, the interval's ends would lie beyond the most extreme refits.
+        if bootstrap and (bootstrap + 1) * (1 - level) < 2 - 1e-9:
+            raise InvalidSetting(
+                f"bootstrap={bootstrap} is too few refits for level {level:g}; try 200"
+            )
+        facts: dict[str, object] = {"learner": self.learner}
+        if self.history:
+            facts["fit"] = self._progress()
+        reason, refits = untabled(self.model, max_states), None
+        if bootstrap and (reason or self.resampler is None or words is None):
+            raise InvalidSetting(
+                f"there can be no intervals for this model. {reason}"
+                if reason
+                else "intervals need the training words: fit.summary(words, bootstrap=200)"
+                if self.resampler
+                else "intervals need a fit by EM, such as EM(init=fit.model).fit(words)"
+            )
+        if self.resampler is not None and words is not None and not reason:
+            words = list(words) if isinstance(words, Iterator) else words
+            facts["fit"] = "converged" if self.converged else "did not converge"
+            facts |= self.resampler.criteria(self.model, self.n_estimated, words)
+            refits = self.resampler.refits(words, bootstrap, seed) if bootstrap else None
+        return summary_of(self.model, facts, refits, level, digits, max_states)
 
     def __repr__(self) -> str:
         return f"<Fit by {self.learner}: {self.model!r}>"

@@ -1,21 +1,27 @@
-"""Plots of a fit's history, of Hankel singular values and of a word's posterior.
+"""Plots of a fit's history, of Hankel singular values, of a word's posterior and of many words.
 
 Each draws on the Matplotlib axes that it is given, or on a new figure, and returns the axes.
 They need the `plot` extra. Labels are set as plain text, so a dollar sign is not mathematics.
 """
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
 from automata.alphabet import END, Word
-from automata.arrays import Floats
-from automata.errors import InvalidSetting, import_extra
+from automata.arrays import Floats, offsets_of
+from automata.engine.corpus.words import Words
+from automata.errors import InvalidModel, InvalidSetting, import_extra
 from automata.formats.pictures.dot import shown
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
-from automata.settings import check_integer
+from automata.settings import check_choice, check_integer
+from learning.data.sample import as_sample
+from learning.data.segments import Decoder, emitting_paths
 from learning.fit import Fit
+from learning.summary.index_plot import draw_index_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,6 +109,61 @@ def plot_posterior(
     title = "Posterior of the states" + some * (len(states) < model.n_states)
     ax.set(xlabel="symbol" if named else "position", ylabel="state", title=title)
     return ax
+
+
+def plot_sequences(
+    words: Iterable[object],
+    model: Decoder | None = None,
+    *,
+    colour: Literal["label", "state"] | None = None,
+    groups: Iterable[Hashable] | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """An index plot: a row for each word and a column for each step, with like words together.
+
+    Args:
+        words: Gaps are left blank. Of more than 2,000 words or steps, evenly spaced ones are drawn.
+        model: A mixture groups the words by cluster. Any other model colours them by state.
+        colour: By "label", or by the "state" on the likeliest path, in place of that default.
+        groups: A name for each word, to group them by.
+        ax: Where to draw.
+    """
+    check_choice("colour", colour, ("label", "state", None))
+    words = list(words) if isinstance(words, Iterator) else words
+    clusters = None if model is None else _clusters(model, words)
+    by_label = model is None or (clusters is not None and not isinstance(model, EmissionHMM))
+    colour = colour or ("label" if by_label else "state")
+    if colour == "label":
+        sample = as_sample(cast(Iterable[Word], words))
+        names, codes = tuple(sample.alphabet), sample.encoded
+    elif model is None:
+        raise InvalidSetting("to colour by state, pass the model that decodes the words")
+    else:
+        paths = list(emitting_paths(model, words))
+        flat = np.fromiter(chain.from_iterable(paths), np.int32)
+        names, codes = model.states, Words(flat, offsets_of(np.fromiter(map(len, paths), np.int64)))
+    if not len(codes.symbols):
+        raise InvalidSetting("the words have no step to plot")
+    titles = (clusters or [""] * len(codes)) if groups is None else list(groups)
+    if len(titles) != len(codes):
+        raise InvalidSetting(f"there are {len(codes)} words but {len(titles)} groups")
+    ax = _axes(ax, (9, float(np.clip(1.6 + 0.25 * len(codes), 2.2, 7))))
+    draw_index_plot(ax, codes, names, titles, colour)
+    if clusters and groups is None:
+        ax.set_ylabel("cluster")
+    return ax
+
+
+def _clusters(model: Decoder, words: Iterable[object]) -> list[Hashable] | None:
+    """The likeliest cluster of each word, if the model is a mixture."""
+    from learning.em.families.mixtures import memberships
+
+    try:
+        shares = memberships(cast(Any, model), cast(Iterable[Word], words))
+    except InvalidModel:
+        return None
+    named = shares.shape[1] == model.n_states and model.names is not None
+    return [model.states[own] if named else own for own in shares.argmax(axis=1).tolist()]
 
 
 def _singular_values(source: "Fit[object] | Iterable[Word] | Floats", count: int) -> Floats:

@@ -87,6 +87,19 @@ COMMANDS = {
         "Give a model's class, size and labels, its total weight, and its expected length.",
         ["automata info model.json", "automata info chain.drn --goal failed --json"],
     ),
+    "summary": Help(
+        "give a model's parameters in tables, with intervals",
+        "Write tables by state name. The training words add the log-likelihood, AIC and BIC.\n"
+        "With --bootstrap, EM goes on from the model, and the tables are of its estimate.",
+        ["automata summary model.json", "automata summary model.json words.txt --to latex"],
+    ),
+    "decode": Help(
+        "cut words into runs of one hidden state",
+        "Write a row for each run of one state on a word's likeliest path: the word's id,\n"
+        "the start, the end and the state. As in BED, the start counts from 0, and the end\n"
+        "is the place after the run.",
+        ["automata decode model.json words.txt"],
+    ),
     "arcs": Help(
         "list a model's arcs",
         "Write a row an arc: its source, label, target and weight. A transducer has an input\n"

@@ -99,7 +99,9 @@ def read_saved(options: Namespace, path: str | None = None) -> AnyModel | Clippe
 
 def _over_labels(saved: AnyModel | Clipped | EmissionHMM[Any]) -> AnyModel | Clipped:
     if isinstance(saved, EmissionHMM):
-        raise InvalidSetting(f"{saved!r} is no automaton; score, sample, info and draw take it")
+        raise InvalidSetting(
+            f"{saved!r} is no automaton; score, sample, info, summary, decode and draw take it"
+        )
     return saved
 
 

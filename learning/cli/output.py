@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -15,10 +14,10 @@ from automata.arrays import Weights
 from automata.names import BETWEEN_PARTS, is_name
 from learning.cli.console import ESCAPES
 from learning.data.readers.names import EMPTY_WORD
+from learning.summary.spreadsheets import inert
 
 _CHUNK_ROWS = 1 << 14  # formatted at one time
 _UNSAFE = frozenset([*map(chr, ESCAPES), "\ufeff"])  # readers drop a byte-order mark
-_FORMULA = re.compile(r"(?![-+]?[0-9.]+$)\s*[-+=@].")
 
 
 def cell(value: object) -> str:
@@ -26,8 +25,7 @@ def cell(value: object) -> str:
     text = written(value)
     if not text.isprintable():
         text = text.translate(ESCAPES)
-    if _FORMULA.match(text):
-        return f"'{text}"
+    text = inert(text)
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 

@@ -249,6 +249,25 @@ def _arcs(parser: Parser) -> None:
     add("--header", action="store_true", help="name the columns, as on a terminal")
 
 
+def _summary(parser: Parser) -> None:
+    add_model(parser)
+    add_words(parser, optional=True)
+    add = parser.add_argument
+    layouts = ("text", "markdown", "latex", "html", "csv")
+    add("--to", default="text", **_choice(layouts, "text by default"))
+    add("--bootstrap", type=_at_least(0), default=0, metavar="N", help="refits, for intervals")
+    add("--level", type=_positive, default=0.95, metavar="P", help="their level (default: 0.95)")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="the random seed (default: 0)")
+    add("--digits", type=_at_least(1), default=3, metavar="N", help="decimals (default: 3)")
+    add("--max-states", type=_at_least(1), default=24, metavar="N", help="the most (default: 24)")
+
+
+def _decode(parser: Parser) -> None:
+    add_model(parser)
+    add_words(parser)
+    parser.add_argument("--header", action="store_true", help="name the columns, as on a terminal")
+
+
 def _minimise(parser: Parser) -> None:
     add_model(parser)
     _add_output(parser, "where to save the smaller model")
@@ -346,9 +365,11 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "score": ("scoring", _score),
     "ask": ("asking", _ask),
     "predict": ("scoring", _predict),
+    "decode": ("summarising", _decode),
     "compare": ("comparing", _compare),
     "sample": ("sampling", _sample),
     "info": ("describing", add_model),
+    "summary": ("summarising", _summary),
     "arcs": ("expressions", _arcs),
     "regex": ("expressions", _regex),
     "to-regex": ("expressions", add_model),

@@ -35,7 +35,7 @@ def learn_rows(learner: EM[Any] | OnlineEM[Any], options: Namespace) -> Fit[Emis
     if options.channels and not (options.symbol or options.reals or options.counts):
         raise InvalidSetting("--channels needs the columns of labels, as --symbol")
     start = learner.init if isinstance(learner.init, EmissionHMM) else None
-    loaded, parts = _read(options, start)
+    loaded, parts = read_rows(options, start)
     family = HMMOf(parts[0] if len(parts) == 1 else Channels(*parts))
     data = family.prepare(loaded.words)
     if options.clusters:
@@ -55,7 +55,7 @@ def learn_rows(learner: EM[Any] | OnlineEM[Any], options: Namespace) -> Fit[Emis
 def score_rows(model: EmissionHMM[Any], options: Namespace) -> None:
     """Write each case's log-density, and its most surprising step."""
     _refuse(options, "raw", "process")
-    loaded, _ = _read(options, model)
+    loaded, _ = read_rows(options, model)
     data = encoded(loaded.words, model.emissions.parts, "zero")
     logs, surprisals = model.log_prob(data), model.surprisal(data)
     steps = np.add.reduceat(~np.isnan(data.values).all(axis=1), data.offsets[:-1], dtype=np.int64)
@@ -123,7 +123,10 @@ def describe_rows(model: EmissionHMM[Any], options: Namespace) -> None:
         print(f"{f'state {shown(own)}:':<16} {'; '.join(described(model, state, shown))}")
 
 
-def _read(options: Namespace, model: EmissionHMM[Any] | None) -> tuple[LoadedRows, list[Emission]]:
+def read_rows(
+    options: Namespace, model: EmissionHMM[Any] | None
+) -> tuple[LoadedRows, list[Emission]]:
+    """The table of events, in the columns that `model` or else the options name."""
     _refuse(options, "columns", "finished")
     groups: list[tuple[Emission, Sequence[Label]]]
     if model is None:

@@ -1,19 +1,28 @@
 """Words to learn from, encoded once."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from itertools import compress
 from types import EllipsisType
-from typing import Self, TypeAlias, overload
+from typing import Self, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from automata.alphabet import GAP, MISSING, UNKNOWN, Alphabet, Label, Word, is_null
 from automata.arrays import Flags, Floats, Indices, frozen
-from automata.engine.corpus.encoding import Corpus, encode, encode_scanned, recode, scan
+from automata.engine.corpus.encoding import (
+    Corpus,
+    encode,
+    encode_scanned,
+    iterate_words,
+    recode,
+    scan,
+)
 from automata.engine.corpus.words import Words
 from automata.errors import InvalidSample, InvalidSetting, WordIndex
 from automata.settings import check_integer
+from learning.data.states import KnownStates, checked_states
 
 _Several: TypeAlias = slice | list[int] | Indices | Flags | tuple[Indices, EllipsisType]
 
@@ -31,6 +40,8 @@ class Sample(Corpus):
         min_count: Labels that occur less often than this become `UNKNOWN`.
         classes: A class for each word, for classifiers.
         missing: Values that stand for a symbol that was not seen. They become `MISSING`.
+        states: For each word, None or the name of the state that emits each symbol, with None
+            where that is not known. `EM` learns from them.
 
     When `words` is itself a `Sample`, what is not given is taken from it.
     """
@@ -38,6 +49,7 @@ class Sample(Corpus):
     weights: Floats
     ids: Sequence[Label] | None
     classes: Sequence[Label] | None
+    states: KnownStates | None = None
 
     def __init__(
         self,
@@ -50,6 +62,7 @@ class Sample(Corpus):
         min_count: int = 1,
         classes: Iterable[Label] | None = None,
         missing: Iterable[Label] = (),
+        states: Iterable[Word | None] | None = None,
     ) -> None:
         check_integer("min_count", min_count, minimum=1)
         if isinstance(words, Sample):
@@ -57,11 +70,15 @@ class Sample(Corpus):
             ids = words.ids if ids is None else ids
             finished = words.finished if finished is None else finished
             classes = words.classes if classes is None else classes
+            states = words.states if states is None else states
+        elif states is not None and not isinstance(words, Corpus):
+            words = map(_rows_as_labels, iterate_words(words))
         labels, encoded = _encode(words, alphabet, missing)
         size = len(encoded)
         self.weights = frozen(checked_weights(weights, size))
         self.ids = _one_each(ids, size, "ids")
         self.classes = _one_each(classes, size, "classes")
+        self.states = None if states is None else checked_states(states, encoded.lengths)
         if min_count > 1:
             common = _count_symbols(encoded, self.weights, len(labels)) >= min_count
             kept = Alphabet(compress(labels, common)).union([UNKNOWN])
@@ -79,6 +96,7 @@ class Sample(Corpus):
         ids: Iterable[Label] | None = None,
         finished: ArrayLike | None = None,
         classes: Iterable[Label] | None = None,
+        states: Iterable[Word | None] | None = None,
     ) -> Self:
         """A sample of words that are already indices into `alphabet`, or `GAP`."""
         labels, symbols = Alphabet(alphabet), encoded.symbols
@@ -86,7 +104,7 @@ class Sample(Corpus):
         if len(symbols) and not GAP <= symbols.min() <= symbols.max() < len(labels):
             raise InvalidSample(f"a symbol lies outside the alphabet of {len(labels)} labels")
         corpus = Corpus(labels, encoded, np.ones(len(encoded), np.bool_))
-        return cls(corpus, weights, ids=ids, finished=finished, classes=classes)
+        return cls(corpus, weights, ids=ids, finished=finished, classes=classes, states=states)
 
     @property
     def total_weight(self) -> float:
@@ -113,7 +131,14 @@ class Sample(Corpus):
             ids=ids,
             finished=self.finished[chosen],
             classes=classes,
+            states=None if self.states is None else self.states.take(chosen),
         )
+
+    def without_states(self) -> "Sample":
+        """The same words, with no state known."""
+        bare = copy(self)
+        bare.states = None
+        return bare
 
     @property
     def shape(self) -> tuple[int]:
@@ -143,12 +168,30 @@ def as_sample(words: Iterable[Word]) -> Sample:
     return words if isinstance(words, Sample) else Sample(words)
 
 
-def training_sample(words: Iterable[Word], *, gaps: bool = False) -> Sample:
+def known_states(words: object) -> KnownStates | None:
+    """The states of a `Sample` in which any is known."""
+    states = words.states if isinstance(words, Sample) else None
+    return states if states is not None and states.n_known else None
+
+
+def refuse_states(words: object, who: str = "this learner") -> None:
+    """Refuse a sample with known states, which must never be dropped in silence."""
+    if known_states(words) is not None:
+        raise InvalidSample(
+            f"the sample has known states, which {who} cannot use; fit it with EM in one "
+            "process, or leave them out with sample.without_states()"
+        )
+
+
+def training_sample(words: Iterable[Word], *, gaps: bool = False, states: bool = False) -> Sample:
     """What a learner's `fit` starts with: a sample that holds something to learn from.
 
-    Words with `MISSING` are refused, unless the learner says that it sums `gaps` out.
+    Words with `MISSING` are refused, unless the learner says that it sums `gaps` out. So are
+    known states, unless it says that it uses `states`.
     """
     sample = as_sample(words)
+    if not states:
+        refuse_states(sample)
     if not gaps:
         sample.encoded.check_complete(
             "this learner cannot use gaps; learn, EM, OnlineEM and Langevin can"
@@ -159,6 +202,21 @@ def training_sample(words: Iterable[Word], *, gaps: bool = False) -> Sample:
         reason = "every word has weight zero" if len(sample) else "the sample holds no words"
         raise InvalidSample(f"there is nothing to learn from: {reason}")
     return sample
+
+
+def _rows_as_labels(word: Word) -> Word:
+    """An array with a row for each step, as `HMMOf` takes it, with `MISSING` for NaN."""
+    if not (hasattr(word, "__array__") and np.ndim(cast(ArrayLike, word)) in (1, 2)):
+        return word
+    cells = np.asarray(word)
+    steps = cells.astype(object)
+    if cells.dtype.kind in "fO":
+        steps[np.isnan(cells) if cells.dtype.kind == "f" else np.vectorize(is_null, "?")(cells)] = (
+            MISSING
+        )
+    if steps.ndim == 2 and steps.shape[1] > 1:
+        return list(map(tuple, steps.tolist()))
+    return cast(Word, steps.ravel().tolist())
 
 
 def _encode(

@@ -55,9 +55,9 @@ def split(sample: Iterable[Word], seed: int = 0) -> Split:
         heads = whole.encoded.cut(
             whole.encoded.offsets[:-1], lengths - (lengths * _HELD_OUT_SHARE).astype(np.int64)
         )
-        return Split(
-            Sample.from_encoded(sample.alphabet, heads, weights, finished=False), whole, True
-        )
+        states = None if whole.states is None else whole.states.heads(heads.lengths)
+        train = Sample.from_encoded(sample.alphabet, heads, weights, finished=False, states=states)
+        return Split(train, whole, True)
     held = _held_repeats(weights, random)
     if not 0 < held.sum() < weights.sum():
         if len(present) < 2:

@@ -26,8 +26,10 @@ from automata.models.transducer import Transducer
 from automata.semirings.floats import NonNegative
 from automata.settings import check_integer, check_number
 from learning.data.metrics import Scorer
-from learning.data.sample import Sample, training_sample
+from learning.data.sample import Sample, known_states, training_sample
 from learning.data.selection import Selection, sizes_up_to
+from learning.data.states import KnownStates
+from learning.em.bootstrap import Bootstrap
 from learning.em.criteria import bic
 from learning.em.family import AnyFamily
 from learning.em.hooks import Arrays
@@ -35,6 +37,8 @@ from learning.em.recursion import Passes, passes
 from learning.em.search.racing import Search, search
 from learning.em.settings import EMSettings, Learnt, Model, SharedKeywords, Start, Trainable
 from learning.em.sources import Local, Remote, Source, extent_of
+from learning.em.supervised.fitting import SemiSupervised, state_names, supervised
+from learning.em.supervised.validation import settings_of
 from learning.fit import Fit, Trial
 from learning.progress import report, reporting
 
@@ -142,6 +146,8 @@ class EM(EMSettings[Model]):
 
     def fit(self, words: Iterable[object] | Remote, /) -> Fit[Model]:
         """Learn from a `Sample`, any iterable of words, or the shards that `distribute` gives."""
+        if known_states(words) is not None:
+            return self._fit_known(cast(Sample, words))
         family, source = self._open(words)
         random = np.random.default_rng(self.seed)
         pilot = source.pilot(random)
@@ -164,9 +170,36 @@ class EM(EMSettings[Model]):
         if found.trials:
             settings["starts_raced_first"] = self.restarts
         trials, free = trials or found.trials, family.n_estimated(size)
-        return Fit(
-            model, "EM", result.converged, result.history, settings, trials, n_estimated=free
+        bootstrap = Bootstrap(family, result.parameters, source.extent)
+        outcome = result.converged, result.history, settings, trials
+        return Fit(model, "EM", *outcome, n_estimated=free, resampler=bootstrap)
+
+    def _fit_known(self, sample: Sample) -> Fit[Model]:
+        """Learn from a sample in which some states are known."""
+        states, given = cast(KnownStates, sample.states), self._options.model
+        names = state_names(states, self.n_states, given)
+        sized = self if given is not None else replace(self, n_states=len(names))
+        family, source = sized._open(sample.without_states())
+        data, random = cast(Local[Any], source).data, np.random.default_rng(self.seed)
+        family, start = family.starting_point(sized._options, data)
+        task = supervised(family, data, sample, names)
+
+        def unsupervised() -> Arrays:
+            if start is not None:
+                return start
+            pilot = source.pilot(random)
+            return search(family, pilot, len(names), self.restarts, random).leaders[-1]
+
+        searches = given is None and (start is not None or self.restarts > 1)
+        result, schedule, trials = SemiSupervised(task, self.max_iter, self.tol).fit(
+            None if given is None else start, unsupervised if searches else None, random
         )
+        model = cast(Any, family.model(result.parameters)).with_states(names)
+        settings = {"n_states": len(names), "family": family.name} | settings_of(schedule)
+        free = family.n_estimated(len(names))
+        bootstrap = Bootstrap(family, result.parameters, source.extent, names, schedule)
+        outcome = result.converged, result.history, settings, trials
+        return Fit(model, "EM", *outcome, n_estimated=free, resampler=bootstrap)
 
     def _finished(
         self, family: AnyFamily[Model], source: Source[Any], leaders: Sequence[Arrays]

@@ -137,6 +137,10 @@ class FamilyHooks(ABC, Generic[D]):
         """A start that is worked out from `data`, or None to use `initialise`."""
         return None
 
+    def rival_start(self, data: D, n_states: int, random: np.random.Generator) -> Estimate | None:
+        """A start of another kind, which takes every second place in the race; or None."""
+        return None
+
     def spare_states(self, n_states: int) -> int:
         """How many more states a start should have, to be merged away later."""
         return 0

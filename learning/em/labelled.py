@@ -1,6 +1,5 @@
 """Fitting from known states: EM's M-step on observed counts. Linear in the symbols."""
 
-import math
 from collections.abc import Iterable
 from typing import (
     Any,
@@ -10,15 +9,18 @@ from typing import (
 import numpy as np
 
 from automata.alphabet import Word
-from automata.arrays import Floats, Indices
 from automata.errors import InvalidSample
 from automata.models.stochastic import HMM
 from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_number
 from learning.data.sample import Sample, as_sample, training_sample
+from learning.data.states import KnownStates
+from learning.em.bootstrap import Bootstrap
 from learning.em.families.automata import CLASSES, AnyStochastic, Automata
 from learning.em.families.words import unit_weight
 from learning.em.settings import Learnt, Trainable
+from learning.em.sources import extent_of
+from learning.em.supervised.fitting import supervised
 from learning.fit import Fit
 
 
@@ -53,36 +55,17 @@ def fit_labelled(
     """
     check_choice("family", family, CLASSES)
     check_number("smoothing", smoothing, optional=True)
-    sample, paths = training_sample(words), as_sample(states)
+    sample, paths = training_sample(words, states=True), as_sample(states)
     _check_paths(sample, paths, family)
     own = Automata(
         family, alphabet=sample.alphabet, smoothing=smoothing, unit=unit_weight(sample.weights)
     )
-    shapes = own.shapes(len(paths.alphabet))
-    visited, offsets, lengths = paths.encoded.symbols, paths.encoded.offsets, paths.encoded.lengths
-    weights = np.repeat(sample.weights, lengths)
-    firsts, lasts = offsets[:-1][lengths > 0], offsets[1:][lengths > 0] - 1
-    moving = np.delete(np.arange(len(visited)), lasts)
-    emitting = moving if family.moves_last else np.arange(len(visited))
-    stopping = lasts[sample.finished] if family.stops else lasts[:0]
-
-    def tally(position: int, places: Indices, *indices: object) -> Floats:
-        cells = np.ravel_multi_index(np.array(indices, np.int64), shapes[position])
-        size = math.prod(shapes[position])
-        return (
-            np.bincount(cells, weights[places], size).astype(np.float64).reshape(shapes[position])
-        )
-
-    symbols, arcs = sample.encoded.symbols, (visited[moving], visited[moving + 1])
-    counts = (
-        tally(0, firsts, visited[firsts]),
-        tally(1, stopping, visited[stopping]),
-        tally(2, moving, *arcs) if own.factored else tally(2, moving, symbols, *arcs),
-        tally(3, emitting, symbols, visited[emitting]) if own.factored else np.zeros(shapes[3]),
-    )
-    model = own.model(own.maximise(counts, own.even(len(paths.alphabet))))
-    model = model.with_states(paths.alphabet)
-    return Fit(model, "fit_labelled", True, settings={"states": tuple(paths.alphabet)})
+    tagged = Sample(sample, states=KnownStates(paths.alphabet, paths.encoded))
+    counts = supervised(own, sample, tagged, paths.alphabet).tallies
+    parameters, names = own.maximise(counts, own.even(len(paths.alphabet))), tuple(paths.alphabet)
+    model = own.model(parameters).with_states(names)
+    bootstrap = Bootstrap(own, parameters, extent_of(own, sample), names)
+    return Fit(model, "fit_labelled", True, settings={"states": names}, resampler=bootstrap)
 
 
 def _check_paths(sample: Sample, paths: Sample, family: type[AnyStochastic]) -> None:

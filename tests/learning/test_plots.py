@@ -4,12 +4,14 @@ import sys
 import numpy as np
 import pytest
 
+from automata import HMM, MISSING, EmissionHMM, mixture
 from automata.errors import InvalidSetting, MissingExtra
 from automata.models.stochastic import PFA
 from automata.semirings.floats import NONNEGATIVE
+from learning import Gaussian
 from learning.fit import Fit
 from learning.moments.spectral import Spectral
-from learning.plots import plot_history, plot_posterior, plot_singular_values
+from learning.plots import plot_history, plot_posterior, plot_sequences, plot_singular_values
 from tests.support.saved_models import examples
 
 pyplot = pytest.importorskip("matplotlib.pyplot")
@@ -68,3 +70,39 @@ def test_what_cannot_be_plotted_is_named(monkeypatch):
     assert issubclass(MissingExtra, ImportError)
     with pytest.raises(MissingExtra, match=r"\[plot\]"):
         plot_posterior(H, [0])
+
+
+def drawn(ax):
+    """The rows of an index plot, as the legend names their colours; a blank is a space."""
+    legend = ax.get_legend()
+    keys = zip(legend.legend_handles, legend.get_texts(), strict=True)
+    names = {patch.get_facecolor()[:3]: text.get_text() for patch, text in keys}
+    return ["".join(names.get(tuple(own), " ") for own in row) for row in ax.images[0].get_array()]
+
+
+def test_an_index_plot_has_a_row_for_each_word_in_its_group():
+    ax = plot_sequences(["bb", ["a", MISSING, "b"], "aab", "$"], groups="yyxx")
+    assert drawn(ax) == ["$  ", "aab", "a b", "bb "]
+    assert [own.get_text() for own in ax.get_yticklabels()] == ["x\n(n = 2)", "y\n(n = 2)"]
+    ax.figure.savefig(io.BytesIO())
+
+
+def test_a_model_colours_by_state_and_a_mixture_groups_by_cluster():
+    one, other = (HMM(NONNEGATIVE, [1], [[1]], {"a": [own], "b": [1 - own]}) for own in (0.1, 0.9))
+    assert drawn(plot_sequences(["aab", "bba", "aaa"], mixture([one, other]))) == [
+        "bba",
+        "aaa",
+        "aab",
+    ]
+    normal = Gaussian(means=[0, 9], variances=[1, 1])
+    levels = EmissionHMM([0.5, 0.5], [[0.5, 0.5]] * 2, normal, states="LH")
+    assert drawn(plot_sequences([[0.2, 8.5, 0.0]], levels)) == ["LHL"]
+    with pytest.raises(InvalidSetting, match="pass the model"):
+        plot_sequences(["a"], colour="state")
+
+
+def test_a_huge_index_plot_is_thinned():
+    words = [np.arange(50_000) % 100, *[[1]] * 5000]
+    ax = plot_sequences(words)
+    assert ax.images[0].get_array().shape == (2000, 2000, 3)
+    assert ax.get_legend().get_texts()[-1].get_text() == "others"

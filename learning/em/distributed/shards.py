@@ -16,7 +16,7 @@ import numpy as np
 from automata.alphabet import Alphabet, Word
 from automata.engine.corpus.encoding import iterate_words
 from automata.errors import InvalidSample, InvalidSetting
-from learning.data.sample import Sample, as_sample
+from learning.data.sample import Sample, as_sample, refuse_states
 from learning.em.distributed.workers import Pending, Task, Workers, connected
 from learning.em.family import Family, checked_expect, counted_from, summed
 from learning.em.hooks import Arrays
@@ -44,6 +44,7 @@ def distribute(
             starts on the loopback interface, with no dashboard.
         workers: The number of one-thread processes to start; by default one for each core.
     """
+    refuse_states(words, "EM on a cluster")
     source = (
         words
         if isinstance(words, Sample | np.ndarray)
@@ -165,6 +166,7 @@ def _same(value: T) -> T:
 
 def _load(loader: Loader) -> Iterable[object]:
     words = loader()
+    refuse_states(words, "EM on a cluster")
     return list(words) if isinstance(words, Iterator) else words
 
 

@@ -13,7 +13,7 @@ from automata.alphabet import Word
 from automata.engine.corpus.encoding import iterate_words
 from automata.errors import InvalidSample
 from automata.models.emissions.series import Series
-from learning.data.sample import Sample
+from learning.data.sample import Sample, refuse_states
 from learning.em.family import counted_from
 from learning.em.observations import Data
 from learning.em.online.drift import DriftTest
@@ -111,6 +111,7 @@ class StreamCursor:
 
 def chunks_of(words: Iterable[object]) -> Chunks:
     """`words`, or those of a series of samples, a bounded number at a time."""
+    refuse_states(words, "OnlineEM")
     if isinstance(words, Sample | Series):
         if len(words) <= CHUNK:
             yield words

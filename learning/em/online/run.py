@@ -9,6 +9,7 @@ from automata.errors import InvalidSample, InvalidSetting
 from automata.files import FilePath
 from automata.models.distribution import Distribution
 from automata.settings import check_integer
+from learning.data.sample import refuse_states
 from learning.em import recursion
 from learning.em.family import M_co, checked_expect, summed
 from learning.em.hooks import Arrays
@@ -40,6 +41,7 @@ class Run(Generic[M_co]):
     def update(self, batch: Iterable[object]) -> None:
         """Learn from more words, or more symbols. A batch that is refused changes nothing."""
         plan, progress = self._plan, self._progress
+        refuse_states(batch, "OnlineEM")
         updates.check_not_shuffling(progress)
         data, labels = progress.state.family.prepare_stream(batch, progress.labels, plan.closed)
         self._progress = updates.extended(plan, progress, data, labels)._replace(origin=None)

@@ -7,7 +7,7 @@ starts, moves and last states, and then each part's sums.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import partial
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from automata.models.emissions.series import Series
 from automata.settings import check_choice
 from learning.em.families.automata import STRENGTH
 from learning.em.families.rows.base import RowFamily
+from learning.em.families.rows.kernel_start import kernel_guess
 from learning.em.families.rows.kmeans import coordinates, kmeans, nearest_centres
 from learning.em.families.rows.schema import layout_of, read_words, schema_of
 from learning.em.families.starts import learnt_model, pseudo_counts
@@ -38,6 +39,9 @@ from learning.em.search.split_merge import SplitMerge, jittered
 from learning.estimation.parameters import divided
 from learning.estimation.split_merge import merge_axis, split_axis
 from learning.fit import Learner
+
+if TYPE_CHECKING:
+    from automata.engine.likelihoods.passes import AddLogs
 
 STARTS, PAIRS, ENDS = range(3)
 
@@ -92,14 +96,22 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         counts, log_probs = self.count(parameters, data, data.weights)
         return counts, log_likelihood_of(log_probs, data.weights)
 
-    def count(self, parameters: Arrays, data: Series, weights: Floats) -> tuple[Arrays, Floats]:
-        """The expected counts, and the log-density of each word."""
+    def count(
+        self, parameters: Arrays, data: Series, weights: Floats, evidence: "AddLogs | None" = None
+    ) -> tuple[Arrays, Floats]:
+        """The expected counts, and the log-density of each word with any further `evidence`."""
         from automata.engine.likelihoods.passes import HiddenChain
 
         parts = self._holding(parameters)
+
+        def logs(steps: slice, out: Floats) -> None:
+            add_logs(parts, data.values, steps, out)
+            if evidence is not None:
+                evidence(steps, out)
+
         found = HiddenChain(*parameters[:2]).smoothed(
             data.offsets,
-            partial(add_logs, parts, data.values),
+            logs,
             weights,
             lambda steps, posteriors: self._sums(parts, data.values[steps], posteriors),
         )
@@ -261,6 +273,17 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         rows = values[random.choice(len(values), count, replace=False)]
         points = coordinates(self.parts, rows)
         return rows, np.eye(n_states)[nearest_centres(points, kmeans(points, n_states, random))]
+
+    def rival_start(
+        self, data: Series, n_states: int, random: np.random.Generator
+    ) -> Estimate | None:
+        if (guess := kernel_guess(self.parts, data, n_states, random)) is None:
+            return None
+        rows, shares, moves = guess
+        initial, noise, *tables = self.from_responsibilities(rows, shares, random)
+        # States that the moments cannot tell apart must not start at a saddle.
+        moves = moves * np.sqrt(noise)
+        return Estimate((initial, moves / moves.sum(axis=1, keepdims=True), *tables))
 
     def from_responsibilities(
         self, rows: Floats, shares: Floats, random: np.random.Generator

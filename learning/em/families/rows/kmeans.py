@@ -44,11 +44,11 @@ def coordinates(parts: Sequence[Emission], rows: Floats) -> Floats:
 def kmeans(points: Floats, count: int, random: np.random.Generator) -> Floats:
     """`count` centres. They repeat if there are fewer distinct points."""
     centres = points[random.integers(len(points), size=count)]
-    nearest = _distances(points, centres[:1])[:, 0]
+    nearest = squared_distances(points, centres[:1])[:, 0]
     for index in range(1, count):
         if nearest.sum() > 0:
             trials = points[random.choice(len(points), _SEED_TRIALS, p=nearest / nearest.sum())]
-            after = np.minimum(_distances(points, trials), nearest[:, None])
+            after = np.minimum(squared_distances(points, trials), nearest[:, None])
             best = after.sum(axis=0).argmin()
             centres[index], nearest = trials[best], after[:, best]
     for _ in range(_ITERATIONS):
@@ -60,9 +60,10 @@ def kmeans(points: Floats, count: int, random: np.random.Generator) -> Floats:
 
 def nearest_centres(points: Floats, centres: Floats) -> Indices:
     """The index of each point's nearest centre."""
-    return np.asarray(_distances(points, centres).argmin(axis=1))
+    return np.asarray(squared_distances(points, centres).argmin(axis=1))
 
 
-def _distances(points: Floats, centres: Floats) -> Floats:
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """A row for each point, and a column for each centre."""
     squares = np.add.outer((points**2).sum(axis=1), (centres**2).sum(axis=1))
     return np.asarray(np.maximum(squares - 2 * points @ centres.T, 0))

@@ -1,0 +1,1 @@
+"""EM from states that are known in places."""
