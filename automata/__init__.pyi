@@ -11,6 +11,7 @@ from .algebra.constructions.distribution import distribution as distribution
 from .algebra.constructions.expressions.state_elimination import to_regex as to_regex
 from .algebra.constructions.expressions.thompson import regex as regex
 from .algebra.constructions.mixtures import mixture as mixture
+from .algebra.constructions.squares import square as square
 from .algebra.constructions.transducers import compose as compose
 from .algebra.constructions.transducers import invert as invert
 from .algebra.constructions.transducers import project as project
@@ -82,6 +83,7 @@ from .models.fma import FMA as FMA
 from .models.language_model import LanguageModel as LanguageModel
 from .models.ma import MA as MA
 from .models.psr import PSR as PSR
+from .models.square import Square as Square
 from .models.stochastic import HMM as HMM
 from .models.stochastic import PFA as PFA
 from .models.stochastic import Process as Process

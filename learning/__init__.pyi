@@ -43,6 +43,7 @@ from .em.labelled import fit_labelled as fit_labelled
 from .em.online.drift import DriftWarning as DriftWarning
 from .em.online.learner import OnlineEM as OnlineEM
 from .em.online.run import Run as Run
+from .em.tensor import Tensor as Tensor
 from .ensemble.learn import learn as learn
 from .estimators import AutomatonClassifier as AutomatonClassifier
 from .estimators import AutomatonDensity as AutomatonDensity
@@ -57,14 +58,15 @@ from .moments.learner import MomentLearner as MomentLearner
 from .moments.model_moments import model_hankel as model_hankel
 from .moments.nnspectral import NNSpectral as NNSpectral
 from .moments.nnspectral import NNSpectralFit as NNSpectralFit
+from .moments.nntensor import NNTensor as NNTensor
 from .moments.process import SpectralProcess as SpectralProcess
 from .moments.projection import to_pfa_approximately as to_pfa_approximately
 from .moments.projection import to_process_approximately as to_process_approximately
 from .moments.psr import SpectralPSR as SpectralPSR
+from .moments.quadratic import Quadratic as Quadratic
 from .moments.spectral import Spectral as Spectral
 from .moments.spectral import SpectralFit as SpectralFit
 from .moments.spectral import singular_values as singular_values
-from .moments.tensor import Tensor as Tensor
 from .plots import plot_history as plot_history
 from .plots import plot_posterior as plot_posterior
 from .plots import plot_sequences as plot_sequences

@@ -36,7 +36,11 @@ class Fit(Generic[M_co]):
         trials: The candidates that were compared.
         n_estimated: The number of free parameters, if constraints left fewer than the model
             stores. `free_parameters(fit)` gives the number in either case.
+<<<<<<< HEAD
         resampler: What `summary` refits with, if the learner offers intervals.
+=======
+        notes: In words, anything that makes the model other than the method's own plain result.
+>>>>>>> 350bceb (Add the paper's own NNSpectral, NNTensor and Quadratic)
     """
 
     model: M_co
@@ -46,6 +50,7 @@ class Fit(Generic[M_co]):
     settings: Mapping[str, object] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
     n_estimated: int | None = field(default=None, kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
     resampler: Resampler | None = field(default=None, kw_only=True, compare=False)
 
     def summary(
@@ -104,6 +109,7 @@ class Fit(Generic[M_co]):
         lines = [f"{self.learner} learnt {self.model!r}"]
         if self.settings:
             lines.append(f"  settings: {_listed(self.settings)}")
+        lines += [f"  {note}" for note in self.notes]
         if self.history or not self.converged:
             lines.append(f"  {self._progress()}")
         if self.trials:

@@ -95,7 +95,7 @@ def save(
     format = format_to_write(path) if format is None else format
     _check_format(format, options)
     if isinstance(model, Clipped) and format != "json":
-        raise FormatError(f"only json holds a clipped distribution; {format} takes its .model")
+        raise FormatError(f"only json holds a clipped or squared model; {format} takes its .model")
     if isinstance(model, EmissionHMM) and format != "json":
         raise FormatError(f"only json holds an EmissionHMM; {format} is for automata over labels")
     files = _codec(format).write(model, path, options)

@@ -1,12 +1,16 @@
 """The distribution that stands for a model with signed weights."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from automata.arrays import Floats
 from automata.engine.backends.base import Backend
 from automata.models.distribution import Distribution
 from automata.models.ma import MA
 from automata.semirings.floats import Real
+
+if TYPE_CHECKING:
+    from automata.engine.backends.clipped import ClippedBackend
 
 
 class Clipped(Distribution):
@@ -36,6 +40,11 @@ class Clipped(Distribution):
     @cached_property
     def backend(self) -> Backend:
         """The engine's view of this model."""
+        return self.signed_backend
+
+    @cached_property
+    def signed_backend(self) -> "ClippedBackend":
+        """The back end whose forward vectors are those of `model`."""
         from automata.engine.backends.clipped import ClippedBackend
 
         model = self.model

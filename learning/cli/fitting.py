@@ -9,6 +9,7 @@ from automata.formats.io import save
 from automata.models.clipped import Clipped
 from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import MA, AnyModel
+from automata.models.square import Square
 from automata.models.stochastic import PFA
 from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
@@ -59,7 +60,7 @@ def learn(options: Namespace) -> None:
         fit = learner.fit(Sample(sample, min_count=options.min_count or 1))
     model = cast("AnyModel | Clipped", fit.model)
     save(model, options.output)
-    _report(fit, automaton_of(model), options)
+    _report(fit, model if isinstance(model, Square) else automaton_of(model), options)
 
 
 def _check_stream_options(options: Namespace, streams: bool) -> None:
@@ -74,7 +75,9 @@ def _check_stream_options(options: Namespace, streams: bool) -> None:
         check_writable(options.checkpoint, options.words)
 
 
-def _report(fit: Fit[object], model: AnyModel | EmissionHMM[Any], options: Namespace) -> None:
+def _report(
+    fit: Fit[object], model: AnyModel | Square | EmissionHMM[Any], options: Namespace
+) -> None:
     note(str(fit))
     note(f"Saved the model to {options.output}.")
     if options.json:
@@ -86,7 +89,7 @@ def _report(fit: Fit[object], model: AnyModel | EmissionHMM[Any], options: Names
                 "n_states": model.n_states,
                 **(
                     {"alphabet": model.alphabet}
-                    if isinstance(model, MA)
+                    if isinstance(model, MA | Square)
                     else {"columns": model.columns}
                 ),
                 "converged": fit.converged,

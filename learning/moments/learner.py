@@ -40,11 +40,11 @@ MOST_STATES = 128
 _MOST_WEIGHTS = 2**24  # in the matrices of a model whose size is chosen
 _SMALL_BASIS, _LARGE_BASIS = 150, 1000
 _SIZE_RATIO = 1.3
-_MOST_RANK_RATIO = 4  # the largest size tried, as a multiple of the rank above the noise
 _SMOOTHING_STEP = 4
 _SMALLEST_SMOOTHING = 2.5e-4
 _FEW_OUTCOMES = 100
 _MOST_SMOOTHING = 0.95
+_NOTABLE_SMOOTHING = 0.05
 _SUBSAMPLE_POSITIONS = 5000  # on which a fit is checked against the unigram model
 
 
@@ -124,6 +124,14 @@ class MomentLearner(ABC, Generic[M]):
         """How many singular vectors `_solve` needs."""
         return size
 
+    def _states_from(self, subspace: Subspace) -> int:
+        """The most states that `_solve` can make use of."""
+        return subspace.rank
+
+    def _most_rank_ratio(self) -> int:
+        """The largest size to try, as a multiple of the rank above the noise."""
+        return 4
+
     def _most_states(self, n_symbols: int) -> int:
         """The largest size to try."""
         return max(1, min(MOST_STATES, int((_MOST_WEIGHTS / max(1, n_symbols)) ** 0.5)))
@@ -150,7 +158,7 @@ class MomentLearner(ABC, Generic[M]):
             settings: Settings = {"n_states": self.n_states, "series": series, "basis": basis}
             trials: tuple[Trial, ...] = ()
             if self.n_states is None:
-                selection = CrossValidation(sample, self.criterion, self.seed)
+                selection = self._selection(sample)
                 self._search(selection)
                 if trials := selection.trials:  # there are none if the split left nothing to count
                     settings = selection.choice.settings
@@ -178,7 +186,9 @@ class MomentLearner(ABC, Generic[M]):
             smoothing = self._enough_smoothing(raw, subspace, smoothing, sample)
         used = {**settings, "n_states": raw.parameters.n_states, "smoothing": smoothing}
         model = self._finish(raw, subspace, smoothing)
-        fit = Fit(model, type(self).__name__, raw.converged, (), {**used, **raw.settings}, trials)
+        notes = shrinkage_notes(smoothing) if self.smoothing is None else ()
+        name, used = type(self).__name__, {**used, **raw.settings}
+        fit = Fit(model, name, raw.converged, (), used, trials, notes=notes)
         return Solution(fit, raw, subspace)
 
     def _enough_smoothing(
@@ -187,17 +197,21 @@ class MomentLearner(ABC, Generic[M]):
         """`least`, unless the unigram model then fits even the training words better.
 
         Moments do not maximise likelihood, so that can happen even to settings that won on a split.
+        A size that was asked for is never given up for the unigram model itself.
         """
-        if self.smoothing is not None or not (words := _subsample(sample)).symbol_counts().any():
+        if self.smoothing is not None or not (words := subsample(sample)).symbol_counts().any():
             return least
 
         @cache
         def loss(share: float) -> float:
             return log_loss(self._finish(raw, subspace, share), words)
 
-        return (
-            least if loss(least) <= loss(1.0) else min([*_larger_smoothings(least), 1.0], key=loss)
-        )
+        if loss(least) <= loss(1.0):
+            return least
+        return min([least, *_larger_smoothings(least), *([] if self.n_states else [1.0])], key=loss)
+
+    def _selection(self, sample: Sample) -> CrossValidation:
+        return CrossValidation(sample, self.criterion, self.seed)
 
     def _loss(self, model: Scorer, sample: Sample) -> float:
         return (log_loss if self.criterion == "log_loss" else word_error_rate)(model, sample)
@@ -236,11 +250,11 @@ class MomentLearner(ABC, Generic[M]):
             subspace, fit = subspaces[0], self._fitter(subspaces)
             block = {"series": series, "basis": basis, "smoothing": self._smoothing(hankels[0])}
             if leader is None:
-                largest = min(largest, _MOST_RANK_RATIO * (subspace.signal_rank + 2))
+                largest = min(largest, self._most_rank_ratio() * (subspace.signal_rank + 2))
                 share = 1.0 if self.smoothing is None else self.smoothing
                 baseline = {"n_states": 1, **block, "smoothing": share}
                 selection.score_each(baseline, fit(baseline))
-            sizes = list(sizes_up_to(min(largest, subspace.rank), _SIZE_RATIO))
+            sizes = list(sizes_up_to(min(largest, self._states_from(subspace)), _SIZE_RATIO))
             candidates = [{"n_states": size, **block} for size in sizes]
             first = min(bisect_left(sizes, start or subspace.signal_rank), len(sizes) - 1)
             if self._exhaustive:
@@ -271,15 +285,24 @@ class MomentLearner(ABC, Generic[M]):
         return hankel.novelty if self.smoothing is None else self.smoothing
 
 
-def _subsample(sample: Sample) -> Sample:
-    """Words, or their beginnings, spread evenly over the sample's weight."""
+def shrinkage_notes(smoothing: float) -> tuple[str, ...]:
+    """What a fit says if much of its model, or all, is the unigram model."""
+    if smoothing == 1:
+        return ("this is the unigram model: no estimate predicted the words clearly better",)
+    if smoothing >= _NOTABLE_SMOOTHING:
+        return (f"the estimate is shrunk {smoothing:.0%} of the way to the unigram model",)
+    return ()
+
+
+def subsample(sample: Sample, most: int = _SUBSAMPLE_POSITIONS) -> Sample:
+    """Words, or their beginnings, of about `most` positions, spread evenly over the weight."""
     words, sums = sample.encoded, np.cumsum(sample.weights)
-    if words.n_positions <= _SUBSAMPLE_POSITIONS:
+    if words.n_positions <= most:
         return sample
-    count = max(1, _SUBSAMPLE_POSITIONS * len(words) // words.n_positions)
+    count = max(1, most * len(words) // words.n_positions)
     chosen = np.searchsorted(sums, sums[-1] * ((np.arange(count) + 0.5) / count))
-    lengths = np.minimum(words.lengths[chosen], _SUBSAMPLE_POSITIONS)
-    finished = sample.finished[chosen] & (lengths < _SUBSAMPLE_POSITIONS)
+    lengths = np.minimum(words.lengths[chosen], most)
+    finished = sample.finished[chosen] & (lengths < most)
     heads = words.cut(words.offsets[chosen], lengths)
     return Sample.from_encoded(sample.alphabet, heads, finished=finished)
 

@@ -1,48 +1,36 @@
 """Non-negative spectral learning (Glaude, Enderli and Pietquin, 2015).
 
-The scaled Hankel block is factorised as P S with no negative entry. Then each A[symbol] is the
-non-negative matrix that brings P A[symbol] S closest to that symbol's block, and likewise the
-initial and final weights. The factorisation is a local search, so the method is not consistent in
+The scaled Hankel block is factorised as P S with no negative entry, and the weights come from
+non-negative least squares. The factorisation is a local search, so the method is not consistent in
 general. A sweep of it costs the block's entries times the states.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import NamedTuple
-
-import numpy as np
 
 from automata.alphabet import Word
-from automata.arrays import Floats
+from automata.errors import InvalidSetting
 from automata.models.ma import MA
 from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
-from automata.settings import check_integer
-from learning.estimation.parameters import Parameters
+from automata.settings import check_choice, check_integer
+from learning.data.cross_validation import CrossValidation
+from learning.data.sample import Sample
 from learning.fit import Fit
-from learning.moments.hankel import Hankel
+from learning.moments.basis import DEFAULT_SIZE, Basis
+from learning.moments.factorisation import (
+    Factors,
+    affordable_rank,
+    factorisations,
+    fitted_automaton,
+)
+from learning.moments.hankel import Hankel, Series
 from learning.moments.learner import MomentEstimate, MomentLearner
-from learning.moments.nonnegative import combinations, extreme_rows, least_squares
-from learning.moments.normalising import damped_backward_weights, normalised
+from learning.moments.normalising import normalised
 from learning.moments.subspace import Subspace
+from learning.moments.textbook import PerplexityValidation, textbook_automaton
 
-_SWEEPS = 20  # between two evaluations of the loss
-_MOST_PRODUCTS = 2**27  # in one step of least squares, for a size that is chosen
-_DENSE_SHARE = 0.04  # of a block's entries, above which dense products are the faster
-
-
-class _StoppingRule(NamedTuple):
-    """When to stop the factorisation (`gain`, `rounds`), and the least squares after it."""
-
-    gain: float
-    rounds: int
-    tolerance: float
-    steps: int
-
-
-_FOR_COUNTS = _StoppingRule(gain=1e-3, rounds=25, tolerance=1e-5, steps=1000)
-_FOR_A_MODEL = _StoppingRule(gain=1e-6, rounds=250, tolerance=1e-12, steps=20_000)
+_STRING_BASIS = 3000  # few words are a frequent prefix and a frequent suffix, so it takes more
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,13 +49,21 @@ class NNSpectral(MomentLearner[PFA[NonNegative]]):
     Attributes:
         restarts: How many factorisations are made for the final model. The one that makes the
             training words most likely is kept.
+        textbook: Whether to take the paper's seven steps as printed: two least squares in turn for
+            each matrix, and the initial and final weights read from the factors. The series is
+            then "string" or "substring", by default the first if the size is fixed, and
+            candidates are judged by the paper's perplexity in place of the log loss.
     """
 
     restarts: int = field(default=3, kw_only=True)
+    textbook: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("restarts", self.restarts, minimum=1)
+        check_choice("textbook", self.textbook, (True, False))
+        if self.textbook and self.series == "context":
+            raise InvalidSetting('the textbook method has no "context" series; use "substring"')
 
     def fit(self, words: Iterable[Word] | Hankel, /) -> NNSpectralFit:
         """Learn from a `Sample`, from any iterable of words, or from a `Hankel` block."""
@@ -76,17 +72,38 @@ class NNSpectral(MomentLearner[PFA[NonNegative]]):
         return NNSpectralFit(**vars(fit), raw=MA[NonNegative].from_operators(*parts))
 
     def _most_states(self, n_symbols: int) -> int:
-        affordable = int((_MOST_PRODUCTS / max(1, n_symbols)) ** (1 / 3))
-        return max(1, min(affordable, super()._most_states(n_symbols)))
+        return min(affordable_rank(n_symbols), super()._most_states(n_symbols))
+
+    def _most_rank_ratio(self) -> int:
+        # The noise of the string series is uneven, so its estimate hides much of the signal.
+        return 16 if self.textbook else super()._most_rank_ratio()
+
+    def _blocks(self, sample: Sample) -> Iterator[tuple[Series, Basis | int]]:
+        if not self.textbook:
+            yield from super()._blocks(sample)
+            return
+        usual: tuple[Series, ...] = (
+            ("string", "substring") if sample.finished.all() else ("substring",)
+        )
+        for series in (self.series,) if self.series else usual:
+            size = _STRING_BASIS if series == "string" else DEFAULT_SIZE
+            yield series, size if self.basis is None else self.basis
+
+    def _selection(self, sample: Sample) -> CrossValidation:
+        if self.textbook and self.criterion == "log_loss":
+            return PerplexityValidation(sample, self.seed)
+        return super()._selection(sample)
 
     def _solve(self, subspace: Subspace, size: int) -> MomentEstimate:
-        return _estimate(subspace, *_factorise(subspace, *next(_starts(subspace, size, self.seed))))
+        return self._automaton(*factorisations(subspace, size, self.seed))
 
     def _final_estimates(self, subspace: Subspace, size: int) -> Iterator[MomentEstimate]:
-        starts = islice(_starts(subspace, size, self.seed), self.restarts)
-        factors = [_factorise(subspace, *start) for start in starts]
-        factors.sort(key=lambda found: _loss(subspace, *found[:2]))
-        return (_estimate(subspace, *found) for found in factors)
+        return map(self._automaton, factorisations(subspace, size, self.seed, self.restarts))
+
+    def _automaton(self, factors: Factors) -> MomentEstimate:
+        if self.textbook:
+            return textbook_automaton(factors)._replace(settings={"textbook": True})
+        return fitted_automaton(factors)
 
     def _finish(
         self, raw: MomentEstimate, subspace: Subspace, smoothing: float
@@ -94,90 +111,3 @@ class NNSpectral(MomentLearner[PFA[NonNegative]]):
         hankel = subspace.hankel
         found = normalised(raw.parameters, raw.backward, hankel.outcomes, smoothing)
         return found.model(hankel.alphabet)
-
-
-def _starts(subspace: Subspace, size: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
-    """Factors to start from: extreme rows, then singular vectors, then rows chosen with noise."""
-    rank, rule = min(size, subspace.rank), _stopping_rule(subspace)
-    left, right = (
-        side[:, :rank] * subspace.values[:rank] ** 0.5 for side in (subspace.left, subspace.right)
-    )
-    rows = subspace.left[:, :rank] * subspace.values[:rank]
-    # A series can need more non-negative states than its rank, but not more than the block's side.
-    size = min(size, *subspace.scaled.shape)
-
-    def from_rows(emphasis: Floats) -> tuple[Floats, Floats]:
-        anchors = rows[extreme_rows(rows * emphasis[:, None], size)]
-        shares = combinations(rows, anchors, rule.tolerance, rule.steps // 10)
-        return shares, np.maximum(anchors @ subspace.right[:, :rank].T, 0)
-
-    yield from_rows(np.ones(len(rows)))
-    if rank == size:
-        plus, minus = (
-            np.linalg.norm(np.maximum(sign * left, 0), axis=0)
-            * np.linalg.norm(np.maximum(sign * right, 0), axis=0)
-            for sign in (1, -1)
-        )
-        signs = np.where(plus >= minus, 1, -1)
-        yield np.maximum(left * signs, 0), np.maximum(right * signs, 0).T.copy()
-    random = np.random.default_rng(seed)
-    while True:
-        yield from_rows(random.lognormal(sigma=0.5, size=len(rows)))
-
-
-def _factorise(subspace: Subspace, left: Floats, right: Floats) -> tuple[Floats, Floats, bool]:
-    """Improve the factors by coordinate descent; also says whether the loss stopped falling."""
-    from sklearn.decomposition import non_negative_factorization
-
-    scaled, rule = subspace.scaled, _stopping_rule(subspace)
-    if not (left.any() and right.any()):
-        return left, right, True
-    block = scaled.maximum(0)
-    dense = block.toarray() if block.nnz > _DENSE_SHARE * np.prod(block.shape) else block
-    loss, floor = np.inf, 1e-15 * float(scaled.data @ scaled.data)
-    for _ in range(rule.rounds):
-        left, right, _ = non_negative_factorization(
-            dense,
-            np.ascontiguousarray(left),
-            right,
-            len(right),
-            init="custom",
-            tol=0,
-            max_iter=_SWEEPS,
-        )
-        previous, loss = loss, _loss(subspace, left, right)
-        if previous - loss <= rule.gain * loss + floor:
-            return left, right, True
-    return left, right, False
-
-
-def _loss(subspace: Subspace, left: Floats, right: Floats) -> float:
-    """The squared distance of the product from the scaled block, without forming the product."""
-    block = subspace.scaled
-    cross = np.vdot(left, block @ right.T)
-    return float(block.data @ block.data - 2 * cross + np.vdot(left.T @ left, right @ right.T))
-
-
-def _estimate(subspace: Subspace, left: Floats, right: Floats, converged: bool) -> MomentEstimate:
-    hankel, rule = subspace.hankel, _stopping_rule(subspace)
-    used = np.asarray(left.any(axis=0) & right.any(axis=1))
-    used[0] |= not used.any()
-    left, right = left[:, used], right[used].T
-    pasts, futures, one = left.T @ left, right.T @ right, np.ones((1, 1))
-    backward = (1 / subspace.column_scales) @ right
-    left, right = left * subspace.row_scales[:, None], right * subspace.column_scales[:, None]
-    problems = (
-        (one, (hankel.starts @ right)[None, None, :], futures),
-        (pasts, hankel.project(left, right), futures),
-        (pasts, (hankel.ends @ left)[None, :, None], one),
-    )
-    solved = [least_squares(*problem, rule.tolerance, rule.steps) for problem in problems]
-    model = Parameters.dense(solved[0][0].ravel(), solved[1][0], solved[2][0].ravel())
-    # Contexts partition the futures, so a row of S sums to its state's backward weight.
-    if not subspace.centred:
-        backward = damped_backward_weights(model.moves.sum(axis=0), model.final)
-    return MomentEstimate(model, backward, converged and all(settled for _, settled in solved))
-
-
-def _stopping_rule(subspace: Subspace) -> _StoppingRule:
-    return _FOR_A_MODEL if subspace.hankel.n_words is None else _FOR_COUNTS

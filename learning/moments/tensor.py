@@ -9,31 +9,25 @@ entries for n states.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
 from scipy import linalg
 
-from automata.algebra.constructions.distribution import clip
 from automata.alphabet import Word
 from automata.arrays import Floats
 from automata.errors import InvalidSetting
 from automata.limits import check_cells
 from automata.models.fma import FMA
 from automata.semirings.floats import REAL, Real
-from automata.settings import check_choice
-from learning.data.metrics import log_loss
-from learning.data.sample import Sample, training_sample
+from learning.data.sample import training_sample
 from learning.data.selection import sizes_up_to
 from learning.estimation.parameters import Parameters
 from learning.fit import Fit
-from learning.moments.blas import one_blas_thread
-from learning.moments.distillation import distilled
 from learning.moments.hankel import Hankel
 from learning.moments.learner import MomentEstimate, MomentLearner
-from learning.moments.projection import factored_start
-from learning.moments.signed import mean_state, signed_model, smoothed, with_negative_weight
+from learning.moments.signed import mean_state, with_negative_weight
 from learning.moments.subspace import Subspace
 
 _POWER_STARTS = 16
@@ -43,32 +37,14 @@ _SMALL_ERROR = 0.05
 _FIRST_DIRECTION_WEIGHT = 5.0
 _MOST_STATES = 38
 _ILL_CONDITIONED = 1e9
-_TEACHER_STATES = 64
 _NOISE_FLOOR = 0.05  # keeps the rarest outcomes from outweighing all the others
-_LEAST_SAVING = 0.002  # the share of the loss that a refinement has to save
-_MISFIT = 0.01  # the share of the loss by which a source has to miss being factored
 
 
 @dataclass(frozen=True)
-class Tensor(MomentLearner[FMA[Real]]):
-    """Learns an `FMA` with signed weights; `to_pfa_approximately` makes it a `StoppingHMM`.
-
-    The settings are those of `MomentLearner`, except that an `n_states` above what the alphabet or
-    the data allow is refused.
-
-    Attributes:
-        refine: Whether to turn to a model without negative weights, fitted by likelihood, where
-            the source does not factor. `fit.settings["refined"]` says if that happened. False
-            gives the method of moments alone.
-    """
-
-    refine: bool = field(default=True, kw_only=True)
+class TensorMethod(MomentLearner[FMA[Real]]):
+    """`Tensor` without its option to go on with EM, which lies above the moment learners."""
 
     _exhaustive = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("refine", self.refine, (True, False))
 
     def fit(self, words: Iterable[Word] | Hankel, /) -> Fit[FMA[Real]]:
         """Learn from a `Sample`, from any iterable of words, or from a `Hankel` block."""
@@ -78,43 +54,7 @@ class Tensor(MomentLearner[FMA[Real]]):
                 f"the tensor method finds no more states than labels: n_states is "
                 f"{self.n_states}, but the alphabet has {len(source.alphabet)}"
             )
-        fit, raw, subspace = self._learn(source)
-        fit = replace(fit, settings={**fit.settings, "refined": False})
-        if not (self.refine and isinstance(source, Sample) and source.symbol_counts().any()):
-            return fit
-        with one_blas_thread():
-            refined = list(self._refinements(fit, raw, source, subspace.hankel))
-            losses = [self._loss(own.model, source) for own in refined]
-            if refined and min(losses) < (1 - _LEAST_SAVING) * self._loss(fit.model, source):
-                return refined[int(np.argmin(losses))]
-        return fit
-
-    def _refinements(
-        self, plain: Fit[FMA[Real]], raw: MomentEstimate, sample: Sample, hankel: Hankel
-    ) -> Iterator[Fit[FMA[Real]]]:
-        """Models distilled from the spectral estimate, if that predicts better than `plain`.
-
-        Least squares on a source that does not factor leaves large negative weights.
-        """
-        n_symbols, least = len(hankel.alphabet), self._smoothing(hankel)
-        wide = self._decompose(hankel, min(_TEACHER_STATES, super()._most_states(n_symbols)))
-        if (rank := max(wide.signal_rank, plain.model.n_states)) == 1:
-            return
-        spectral = smoothed(wide.automaton(rank), wide, hankel.novelty)
-        teacher = clip(signed_model(hankel.alphabet, spectral))
-        if log_loss(plain.model, sample) <= (1 + _MISFIT) * log_loss(teacher, sample):
-            return
-        starts, size = [raw], min(rank, self._most_states(n_symbols))
-        if self.n_states is None and size > plain.model.n_states:
-            starts.append(self._solve(wide, size))
-        for start in starts:
-            signed = Parameters.from_model(self._finish(start, wide, least))
-            found = distilled(teacher, factored_start(signed, signed=True), least)
-            own = MomentEstimate(found, np.ones(found.n_states))
-            smoothing = self._enough_smoothing(own, wide, least, sample)
-            used = {"n_states": found.n_states, "smoothing": smoothing, "refined": True}
-            model = self._finish(own, wide, smoothing)
-            yield replace(plain, model=model, settings={**plain.settings, **used})
+        return self._learn(source).fit
 
     def _most_states(self, n_symbols: int) -> int:
         return max(1, min(n_symbols, _MOST_STATES, super()._most_states(n_symbols)))

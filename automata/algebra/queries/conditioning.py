@@ -139,9 +139,7 @@ def _pushed(pairs: Pairs, values: Weights, total: Weights) -> Parts:
 
 
 def _clipped_residual(model: Clipped, word: Word) -> Clipped:
-    from automata.engine.backends.clipped import ClippedBackend
-
-    vectors, backend = model.model.initial[None], cast(ClippedBackend, model.backend)
+    vectors, backend = model.model.initial[None], model.signed_backend
     for symbol in encode([word], model.alphabet).words.symbols.tolist():
         vectors = backend.moved(vectors, symbol)
     signed: AnyModel = MA.from_operators(*model.model.parts._replace(initial=vectors[0]))

@@ -5,7 +5,6 @@ arc leads to the state nearest to its true vector. States are added where the we
 that distance is greatest, until every arc is right or a fixed budget of work is spent.
 """
 
-from typing import cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -41,9 +40,7 @@ def unfolded(
     model: Clipped, prefixes: Words | None = None
 ) -> tuple[Stochastic[NonNegative], Indices]:
     """The stand-in, and its state after each of `prefixes`, which have no gaps."""
-    from automata.engine.backends.clipped import ClippedBackend
-
-    backend, width = cast(ClippedBackend, model.backend), len(model.alphabet)
+    backend, width = model.signed_backend, len(model.alphabet)
     start, metric = model.model.initial[None], _metric(model)
     vectors = start
     if prefixes:

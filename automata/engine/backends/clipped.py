@@ -121,7 +121,7 @@ class ClippedBackend(Backend):
         return rows, logs
 
     def start(self) -> FilterState:
-        return _ClippedFilterState(self, self.initial[None], np.ones(1), 0.0)
+        return ClippedFilterState(self, self.initial[None], np.ones(1), 0.0)
 
     def draw(
         self,
@@ -132,7 +132,7 @@ class ClippedBackend(Backend):
         *,
         stops: bool,
     ) -> Draws:
-        states = cast(_ClippedFilterState, after).drawn(count, random)
+        states = cast(ClippedFilterState, after).drawn(count, random)
         live, lengths = np.arange(count), np.zeros(count, np.int64)
         owners, drawn, n_drawn = [live[:0]], [live[:0]], 0
         for step in range(steps):
@@ -170,7 +170,7 @@ class ClippedBackend(Backend):
         return self.operators.summed()
 
 
-class _ClippedFilterState(FilterState):
+class ClippedFilterState(FilterState):
     """A forward vector for each filling of the gaps so far, and each filling's probability."""
 
     def __init__(
@@ -195,8 +195,8 @@ class _ClippedFilterState(FilterState):
             moved = [backend.moved(self.states, own) for own in range(backend.n_symbols)]
             states, shares = np.vstack(moved), (self.shares * labels.T).ravel()
         if not (total := float(shares.sum())):
-            return _ClippedFilterState(backend, states, self.shares, -math.inf)
-        return _ClippedFilterState(backend, states, shares / total, self.log_prob + math.log(total))
+            return ClippedFilterState(backend, states, self.shares, -math.inf)
+        return ClippedFilterState(backend, states, shares / total, self.log_prob + math.log(total))
 
     def next_symbol(self) -> Floats:
         return np.asarray(self.shares @ self._rows)

@@ -33,6 +33,7 @@ from automata.models.fma import FMA
 from automata.models.language_model import LanguageModel
 from automata.models.ma import MA, AnyModel
 from automata.models.psr import PSR
+from automata.models.square import Square
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
 from automata.semirings.base import AnySemiring
@@ -69,7 +70,10 @@ def recognises(file: ModelFile) -> bool:
 def write(
     model: AnyModel | Clipped | EmissionHMM[Any], path: FilePath, options: FileOptions
 ) -> Files:
-    """A clipped distribution is saved as its signed model, with how it is clipped."""
+    """A clipped distribution is saved as its signed model, and a square as its root."""
+    if isinstance(model, Square):  # an older reader would take the root for the model
+        marks = {"version": VERSION, "squared": {"stops": bool(model.stops)}}
+        return [(path, dump_json(to_document(model.root) | marks))]
     if isinstance(model, EmissionHMM):
         head = {"format": FORMAT, "version": VERSION, "class": EmissionHMM.__name__}
         names = {} if model.names is None else {"states": _encode_names(model.names)}
@@ -87,6 +91,8 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel | Clipped | Emission
         return decode_hmm(file.document, options.emission).with_states(_names(file.document))
     try:
         model = _from_document(file.document, options.semiring)
+        if "squared" in file.document:
+            return Square(model, stops=field(field(file.document, "squared", dict), "stops", bool))
         if "clipped" not in file.document:
             return model
         how = field(file.document, "clipped", dict)

@@ -91,7 +91,8 @@ def unclipped(model: T) -> T | AnyStochastic:
         return model
     from learning.moments.projection import to_pfa_approximately, to_process_approximately
 
-    return to_pfa_approximately(model.model) if model.stops else to_process_approximately(model)
+    nearest = to_pfa_approximately if model.stops else to_process_approximately
+    return nearest(model, model.n_states)
 
 
 def learnt_model(init: object, sample: Sample, n_states: int | None) -> object:

@@ -13,6 +13,7 @@ from learning import (
     MixtureOf,
     NGram,
     NNSpectral,
+    Quadratic,
     Sample,
     Spectral,
     SpectralProcess,
@@ -77,7 +78,7 @@ def test_mixtures_cluster_words_with_gaps(family):
 
 @pytest.mark.parametrize(
     "learner",
-    [Spectral, NNSpectral, Convex, Tensor, SpectralProcess, NGram, StateMerging, Gibbs],
+    [Spectral, NNSpectral, Convex, Tensor, Quadratic, SpectralProcess, NGram, StateMerging, Gibbs],
 )
 def test_other_learners_name_one_that_takes_gaps(learner):
     with pytest.raises(InvalidSample, match=r"index 1 has a gap.*learn, EM, OnlineEM"):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -9,6 +11,7 @@ from learning import (
     Basis,
     Convex,
     NNSpectral,
+    NNTensor,
     Sample,
     Spectral,
     SpectralProcess,
@@ -81,7 +84,9 @@ def test_whole_weights_are_repeats():
     assert np.allclose(*(Spectral(3).fit(own).model.weights(words) for own in (weighted, repeated)))
 
 
-@pytest.mark.parametrize("learner", [*LEARNERS, SpectralProcess])
+@pytest.mark.parametrize(
+    "learner", [*LEARNERS, SpectralProcess, NNTensor, partial(NNSpectral, textbook=True)]
+)
 @settings(max_examples=25)
 @example([("a", 1e200, True), ("aaa", 1, False), ("aab", 1, False)], None, None)
 @given(

@@ -2,9 +2,20 @@ import numpy as np
 import pytest
 from scipy.optimize import nnls
 
-from automata import MA, NONNEGATIVE, PFA, REAL, convergence, equivalent, renormalise
-from learning import Basis, NNSpectral, log_loss, model_hankel
+from automata import (
+    MA,
+    NONNEGATIVE,
+    PFA,
+    REAL,
+    InvalidSetting,
+    convergence,
+    equivalent,
+    renormalise,
+)
+from learning import Basis, NNSpectral, estimate_hankel, log_loss, model_hankel
+from learning.moments.factorisation import factorisations
 from learning.moments.nonnegative import extreme_rows, least_squares
+from learning.moments.subspace import Subspace
 from tests.support.sources import deterministic, drawn, stopping_hmm, words_up_to
 
 
@@ -63,3 +74,31 @@ def test_restarts_never_fit_the_training_words_worse():
         log_loss(NNSpectral(5, basis=60, restarts=n).fit(sample).model, sample) for n in (1, 4)
     )
     assert four <= one
+
+
+def test_the_textbook_matrices_are_two_active_set_solutions_in_turn():
+    hankel = estimate_hankel(drawn(deterministic, 2000), "string", 12)
+    subspace = Subspace(hankel, 3, scaling=False, seed=0)
+    ((_, left, right, _),) = factorisations(subspace, 3, 0)
+    raw = NNSpectral(3, textbook=True, scaling=False, restarts=1).fit(hankel).raw
+    assert np.allclose([raw.initial, raw.final], [left[0], right[0]])
+    for label in "ab":
+        first = np.array([nnls(left, column)[0] for column in hankel.shifted(label).toarray().T])
+        assert np.allclose(raw.matrix(label), [nnls(right, row)[0] for row in first.T], atol=1e-3)
+
+
+@pytest.mark.parametrize("series", [None, "string", "prefix", "substring"])
+def test_the_textbook_method_learns_from_each_series(series):
+    train, test = drawn(deterministic, 20_000), drawn(deterministic, 2000, 1)
+    fit = NNSpectral(textbook=True, series=series, basis=30).fit(train)
+    assert log_loss(fit.model, test) < log_loss(deterministic(), test) + 0.03
+    tried = {trial.settings["series"] for trial in fit.trials}
+    assert tried == ({series} if series else {"string", "substring"})
+
+
+def test_the_textbook_method_needs_the_empty_word():
+    basis = Basis(prefixes=["a", "ab"], suffixes=["", "b"])
+    with pytest.raises(InvalidSetting, match="empty word"):
+        NNSpectral(2, textbook=True, basis=basis).fit(["ab", "abb"])
+    with pytest.raises(InvalidSetting, match="context"):
+        NNSpectral(textbook=True, series="context")

@@ -58,9 +58,7 @@ def test_more_states_than_the_data_hold_are_refused():
 def test_a_source_that_does_not_factor_is_fitted_better_than_by_plain_least_squares():
     source = Target("deterministic", 11, n_words=5000)
     # With no words to compare its candidates on, the learner returns the plain fit.
-    plain, chosen = (
-        Tensor(13, refine=False).fit(own) for own in (estimate_hankel(source.train), source.train)
-    )
+    plain, chosen = (Tensor(13).fit(own) for own in (estimate_hankel(source.train), source.train))
     assert log_loss(chosen.model, source.test) < log_loss(plain.model, source.test) - 0.02
 
 
@@ -73,12 +71,27 @@ def test_no_source_is_fitted_worse_than_by_a_unigram_model(size, seed):
     assert log_loss(Tensor(size).fit(words).model, words) < entropy + 1e-3
 
 
-def test_a_source_that_does_not_factor_is_fitted_about_as_well_as_by_em():
+def test_refining_is_em_from_the_estimate_and_only_on_request():
     words = sparse_deterministic(2).sample(1500, seed=0)
-    plain, fit = (Tensor(3, refine=refine).fit(words) for refine in (False, True))
-    best = log_loss(EM(3, family=StoppingHMM).fit(words).model, words)
+    plain, fit = Tensor(3).fit(words), Tensor(3, refine=True).fit(words)
+    by_hand = EM(init=plain.model, family=StoppingHMM).fit(words)
     assert (plain.settings["refined"], fit.settings["refined"]) == (False, True)
-    assert log_loss(fit.model, words) < best + 0.02 < log_loss(plain.model, words)
+    assert not plain.history
+    assert fit.history[:5] == pytest.approx(by_hand.history[:5], rel=1e-4)
+    assert "EM's" in str(fit)
+    assert log_loss(fit.model, words) == pytest.approx(log_loss(by_hand.model, words), abs=1e-3)
+    assert log_loss(fit.model, words) < log_loss(plain.model, words) - 0.02
+
+
+def test_a_poor_estimate_is_shrunk_but_not_replaced_and_the_fit_says_so():
+    fit = Tensor(3).fit(sparse_deterministic(13).sample(1500, seed=0))
+    assert 0.05 < fit.settings["smoothing"] < 1
+    assert "of the way to the unigram model" in str(fit)
+
+
+def test_a_fit_that_is_the_unigram_model_says_so():
+    words = np.random.default_rng(0).integers(3, size=(3, 3)).tolist()
+    assert "this is the unigram model" in str(Tensor().fit(words))
 
 
 def sparse_deterministic(seed, size=6):
