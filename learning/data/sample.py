@@ -206,9 +206,12 @@ def training_sample(words: Iterable[Word], *, gaps: bool = False, states: bool =
 
 def _rows_as_labels(word: Word) -> Word:
     """An array with a row for each step, as `HMMOf` takes it, with `MISSING` for NaN."""
-    if not (hasattr(word, "__array__") and np.ndim(cast(ArrayLike, word)) in (1, 2)):
+    if hasattr(word, "columns"):
+        raise InvalidSample("a sample holds no data frames: pass each word as frame.to_numpy()")
+    if isinstance(word, list) and word and isinstance(word[0], list | np.ndarray):
+        word = cast(Word, np.array(word, object))
+    if not isinstance(cells := word, np.ndarray) or cells.ndim not in (1, 2):
         return word
-    cells = np.asarray(word)
     steps = cells.astype(object)
     if cells.dtype.kind in "fO":
         steps[np.isnan(cells) if cells.dtype.kind == "f" else np.vectorize(is_null, "?")(cells)] = (

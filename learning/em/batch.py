@@ -29,7 +29,7 @@ from learning.data.metrics import Scorer
 from learning.data.sample import Sample, known_states, training_sample
 from learning.data.selection import Selection, sizes_up_to
 from learning.data.states import KnownStates
-from learning.em.bootstrap import Bootstrap
+from learning.em.bootstrap import Bootstrap, Encoded
 from learning.em.criteria import bic
 from learning.em.family import AnyFamily
 from learning.em.hooks import Arrays
@@ -170,7 +170,8 @@ class EM(EMSettings[Model]):
         if found.trials:
             settings["starts_raced_first"] = self.restarts
         trials, free = trials or found.trials, family.n_estimated(size)
-        bootstrap = Bootstrap(family, result.parameters, source.extent)
+        resamples = isinstance(pilot, Encoded)
+        bootstrap = Bootstrap(family, result.parameters, source.extent) if resamples else None
         outcome = result.converged, result.history, settings, trials
         return Fit(model, "EM", *outcome, n_estimated=free, resampler=bootstrap)
 

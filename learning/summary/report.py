@@ -176,7 +176,7 @@ class Summary:
         digits = self._digits
         if grid.kind == "states":
             leaving = (grid.values * (1 - np.eye(len(grid.columns)))).sum(axis=2).max()
-            digits += max(0, -2 - math.floor(math.log10(max(leaving, 1e-9))))
+            digits += max(0, -2 - math.floor(math.log10(max(leaving or 1, 1e-9))))
         if grid.kind == "numbers" and (sizes := np.abs(grid.values[:, :, column])).any():
             if not 1e-4 <= sizes.max() < 1e9:
                 return f"{value:z.{digits}e}"

@@ -224,6 +224,12 @@ def test_real_numbers_take_them(columns):
     assert counted.emissions.means[0] == pytest.approx(np.nanmean(highs, axis=0))
 
 
+def test_rows_may_be_lists_but_not_frames():
+    assert Sample([[[0.5, np.nan], [1, 2]]], states=["NV"])[0] == ((0.5, MISSING), (1, 2))
+    with pytest.raises(InvalidSample, match="to_numpy"):
+        Sample([pytest.importorskip("pandas").DataFrame(np.eye(2))], states=["NV"])
+
+
 def test_a_transducer_takes_them():
     runs, paths = [], []
     for presses in itertools.product([0, 1], repeat=5):
