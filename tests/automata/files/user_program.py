@@ -390,7 +390,7 @@ assert_type(learning.fit_labelled(["a"], ["N"]).model, HMM[NonNegative])
 assert_type(learning.fit_labelled(["a"], ["NV"], family=PFA).model, PFA[NonNegative])
 known = learning.Sample([["a", "b"], ["b"]], states=[["N", None], None])
 assert_type(EM(family=HMM).fit(known).summary(known).to_latex(), str)
-assert_type(learning.segments(hmm, []), list[learning.Segment])
+assert_type(learning.segments(hmm, "a")[0].end, int)
 for family in [PFA, HMM]:
     EM(1, family=family, restarts=1).fit(words).model.log_prob(words)
 assert_type(learning.learn_from_queries(len, "a", RATIONAL, tests=9).model, MA[Rational])
