@@ -41,8 +41,8 @@ _LEAST_STARTS = 12
 _PENALTY = 0.1
 _NOISE = 0.02
 _SAME = 5e-4  # nats a symbol, between two searches that found one optimum
-# Budgets, in multiplications of a forward pass. A core does about 1e9 a second, gradient included.
-_TRIAL_WORK, _FINAL_WORK, _LAST_CLIMB_WORK = 1e9, 1.5e10, 5e9
+# Budgets, in multiplications of a forward pass: 1e9 take well under a second, gradient included.
+_TRIAL_WORK, _FINAL_WORK, _LAST_CLIMB_WORK = 1e9, 4e10, 5e9
 _STEP_WORK, _PASS_WORK = 40, 2e5  # what a symbol and a pass cost besides
 
 
