@@ -1,5 +1,6 @@
 """The multiplicity automaton: a word weighs initial, times its symbols' matrices, times final."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
@@ -538,9 +539,20 @@ ExactModel: TypeAlias = "ModelOver[Semiring[Fraction] | Semiring[Formula]]"
 """A model over fractions or symbols, whose sums are exactly one in any semiring that holds them."""
 
 
+class StandsForModel(ABC):
+    """Something that has exactly the weights of an automaton, and is taken for it."""
+
+    @property
+    @abstractmethod
+    def model(self) -> AnyModel:
+        """That automaton."""
+
+
 def model_of(model: ModelOver[object]) -> AnyModel:
     """What a caller passed as a model, if it is one."""
     if not isinstance(model, MA):
+        if isinstance(model, StandsForModel):
+            return model.model
         hint = "; a fit holds its model in .model" if hasattr(model, "model") else ""
         raise InvalidSetting(f"expected an automaton, not {type(model).__name__}{hint}")
     return model

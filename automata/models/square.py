@@ -4,20 +4,23 @@ from functools import cached_property
 
 import numpy as np
 
+from automata.alphabet import Word
 from automata.arrays import Floats
 from automata.engine.backends.base import LEAST_FLOOR, Backend
 from automata.errors import InvalidModel
 from automata.models.clipped import Clipped
-from automata.models.ma import MA, model_of
+from automata.models.ma import MA, StandsForModel, model_of
+from automata.models.parts import Parts
 from automata.models.stochastic import TOLERANCE
 from automata.semirings.floats import REAL, Real
 
 
-class Square(Clipped):
+class Square(Clipped, StandsForModel):
     """Gives a word the square of its weight in `root`. Made by `square`, and by `Quadratic`.
 
     It scores, predicts and samples on the root's n states. `model` is the same distribution as an
-    ordinary automaton with n^2 states, and is built when it is first read. Nothing is clipped.
+    ordinary automaton with n^2 states, and is built when it is first read. The algebra takes a
+    square for that automaton.
 
     Args:
         root: An automaton in normal form, in which the probability of a prefix is the squared
@@ -25,6 +28,9 @@ class Square(Clipped):
             and the final vector, side by side, have orthonormal rows.
         stops: Whether words end. If not, the final weights are zero.
     """
+
+    names = None
+    """The states of `model` are numbered."""
 
     def __init__(self, root: MA[Real], *, stops: bool = True) -> None:
         self.root: MA[Real] = model_of(root).over(REAL)
@@ -47,6 +53,20 @@ class Square(Clipped):
         if self.stops:
             return pairs
         return MA.from_operators(*pairs.parts._replace(final=np.eye(self.n_states).ravel()))
+
+    @property
+    def semiring(self) -> Real:
+        """`REAL`."""
+        return REAL
+
+    @property
+    def parts(self) -> Parts:
+        """Those of `model`."""
+        return self.model.parts
+
+    def __call__(self, word: Word) -> float:
+        """The weight of `word` in `model`."""
+        return float(np.exp(self.log_prob([word])[0]))
 
     @cached_property
     def table(self) -> Floats:  # type: ignore[override]

@@ -131,7 +131,10 @@ class _Search:
             if found[0].history[-1] - found[1].history[-1] < same and len(found) > _LEAST_STARTS:
                 break
         steps = np.clip(last_work // _work(self.whole, size), _STEPS // 2, _MOST_STEPS)
-        return climb(found[0].root, self.whole, int(steps))
+        last = climb(found[0].root, self.whole, int(steps))
+        if self.sample.encoded.n_positions > _PILOT_POSITIONS:
+            return last
+        return last._replace(history=found[0].history + last.history)
 
     def _noise(self, size: int) -> Floats:
         """Random matrices, each about as large as its outcome is frequent."""

@@ -102,7 +102,7 @@ _TAPES: WeakKeyDictionary[AnyModel, _Tapes] = WeakKeyDictionary()
 
 
 def _tapes(model: AnyModel) -> _Tapes:
-    if model_of(model) not in _TAPES:
+    if (model := model_of(model)) not in _TAPES:
         _TAPES[model] = _Tapes(model.working)
     return _TAPES[model]
 

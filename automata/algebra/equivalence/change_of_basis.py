@@ -10,7 +10,7 @@ from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.signs import field_of
 from automata.arrays import Floats, Weights
 from automata.errors import InvalidModel
-from automata.models.ma import MA, AnyModel, working_parts
+from automata.models.ma import MA, AnyModel, model_of, working_parts
 from automata.models.parts import aligned, direct_sum
 from automata.semirings.base import F
 from automata.semirings.floats import Real
@@ -25,6 +25,7 @@ def basis_between(source: AnyModel, target: AnyModel, *, tolerance: float = TOLE
 
     There is exactly one when the models are equivalent and minimal; others are refused.
     """
+    source, target = model_of(source), model_of(target)
     left, right = aligned(working_parts(source), working_parts(target))
     field, size = field_of(left, "a change of basis"), source.n_states
     if (word := counterexample(source, target, tolerance=tolerance)) is not None:

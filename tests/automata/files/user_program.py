@@ -419,6 +419,7 @@ if TYPE_CHECKING:  # too slow to run here
     assert_type(learning.Tensor().fit(words).model, FMA[Real])
     assert_type(learning.NNTensor().fit(words).model, au.StoppingHMM[NonNegative])
     assert_type(learning.Quadratic(1).fit(words).model.root, MA[Real])
+    assert_type(au.total_weight(learning.Quadratic(1).fit(words).model), float)
     assert_type(learning.components(hmm)[0][1].semiring, NonNegative)
     EM(init=au.load("hmm.json")).fit(words).model.transition.sum()
     au.load("lm.arpa", "arpa").over(LOG).sample(1)

@@ -45,6 +45,14 @@ def test_samples_follow_the_probabilities():
     assert np.allclose([counts[w] / 20_000 for w in WORDS], model.model.weights(WORDS), atol=0.01)
 
 
+def test_the_algebra_takes_a_square_for_its_ordinary_model():
+    model = square(ROOT)
+    assert au.total_weight(model) == pytest.approx(1)
+    assert au.minimise(model).n_states == 3  # the square of a vector is symmetric
+    assert au.equivalent(model, au.to_ma(model))
+    assert model("ab") == pytest.approx(model.model("ab"))
+
+
 def test_questions_are_exact():
     model = square(ROOT)
     assert au.probability(model, "a.*") == pytest.approx(np.exp(model.prefix_log_prob(["a"])[0]))
