@@ -21,19 +21,21 @@ from benchmarks.peers import Jobs, compiled_jobs
 from learning import EM
 
 _PASSES = 5
-_COLUMNS = 3
 _LENGTH = 200
 _STEPS = {2: 200_000, 4: 200_000, 8: 100_000, 24: 40_000, 100: 10_000}  # by number of states
 _OPERATIONS = ("EM", "scoring", "Viterbi")
 _KINDS = ("diagonal", "full", "poisson")
 
 
-def random_model(kind: str, size: int) -> EmissionHMM[Any]:
+def random_model(kind: str, size: int, columns: int = 3) -> EmissionHMM[Any]:
     """A seeded model whose states overlap, and stay put about half of the time."""
     random = np.random.default_rng(0)
     moves = (random.dirichlet(np.ones(size), size) + np.eye(size)) / 2
-    means, factors = random.normal(0, 2, (size, _COLUMNS)), random.normal(size=(size, _COLUMNS, 9))
-    covariances = factors @ factors.mT / 9
+    means, factors = (
+        random.normal(0, 2, (size, columns)),
+        random.normal(size=(size, columns, 3 * columns)),
+    )
+    covariances = factors @ factors.mT / (3 * columns)
     emissions = {
         "diagonal": Gaussian(means=means, variances=covariances.diagonal(0, 1, 2)),
         "full": Gaussian(means=means, covariances=covariances),
@@ -68,7 +70,7 @@ def dynamax_jobs(model: EmissionHMM[Any], words: Sequence[Floats]) -> Jobs:
         kind = classes.DiagonalGaussianHMM
         arrays = {"emission_means": own.means, "emission_scale_diags": np.sqrt(own.variances)}
     arrays |= {"initial_probs": model.initial, "transition_matrix": model.transition}
-    peer = kind(model.n_states, _COLUMNS)
+    peer = kind(model.n_states, model.n_columns)
     given = {name: jax.numpy.array(array) for name, array in arrays.items()}
     start, properties = peer.initialize(**given)
     jobs = compiled_jobs(peer, start, properties, jax.numpy.array(np.array(words, np.float64)))
@@ -83,6 +85,7 @@ def main() -> None:
     arguments = parser(__doc__, data=False)
     arguments.add_argument("--kinds", nargs="+", choices=_KINDS, default=_KINDS)
     arguments.add_argument("--states", nargs="+", type=int, choices=_STEPS, default=list(_STEPS))
+    arguments.add_argument("--columns", type=int, default=3)
     arguments.add_argument("--cpu", action="store_true", help="measure processor time")
     options = arguments.parse_args()
     clock = time.process_time if options.cpu else time.perf_counter
@@ -96,7 +99,7 @@ def main() -> None:
     ratios: dict[str, list[float]] = {operation: [] for operation in _OPERATIONS}
     cases = [(kind, size) for kind in options.kinds for size in options.states]
     for (kind, size), long in ((case, long) for case in cases for long in (False, True)):
-        model, steps = random_model(kind, size), _STEPS[size]
+        model, steps = random_model(kind, size, options.columns), _STEPS[size]
         length = steps if long else _LENGTH
         words = model.sample(steps // length, length=length, seed=1)
         learner = EM(init=model, max_iter=_PASSES, tol=0, smoothing=0)

@@ -5,6 +5,7 @@ or two eliminations. Results are plain numbers, also over `LOG`, and exact where
 """
 
 from typing import (
+    Any,
     cast,
     overload,
 )
@@ -22,6 +23,7 @@ from automata.graphs.elimination import has_exact_numbers
 from automata.graphs.reachability import components
 from automata.graphs.shortest_distance import PathSolver
 from automata.limits import check_cells
+from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import ModelOver, T, working_parts
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, Semifield
@@ -63,15 +65,17 @@ def length_distribution(model: ModelOver[AnyOrdered], max_length: int) -> Weight
 
 
 @overload
-def stationary_distribution(process: ModelOver[Ordered[float]]) -> Floats: ...
+def stationary_distribution(process: ModelOver[Ordered[float]] | EmissionHMM[Any]) -> Floats: ...
 @overload
 def stationary_distribution(process: ModelOver[AnyOrdered]) -> Weights: ...
-def stationary_distribution(process: ModelOver[AnyOrdered]) -> Weights:
+def stationary_distribution(process: ModelOver[AnyOrdered] | EmissionHMM[Any]) -> Weights:
     """The share of time that a `Process` or an `HMM` spends in each state, in the long run.
 
     It exists for periodic chains too. Where several distributions are stationary, this is the one
     that the initial weights lead to.
     """
+    if isinstance(process, EmissionHMM):
+        process = process.chain
     chain = by_length(working_parts(process))
     if not isinstance(process, Process):
         raise InvalidModel(f"only a process has a stationary distribution, not {process!r}")

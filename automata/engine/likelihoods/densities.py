@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from automata.arrays import Floats
-from automata.engine.simd.jit import kernel, lean_kernel
+from automata.engine.simd.jit import inlined, kernel, lean_kernel
 from automata.engine.simd.products import add_outer_products
 from automata.engine.simd.vectors import (
     LANES,
@@ -45,29 +45,33 @@ def add_diagonal_logs(rows: Floats, table: Floats, out: Floats) -> None:
             for column in range(rows.shape[1]):
                 value = entry(rows, row, column)
                 if value == value:
-                    gap = add(load(table, 3 * column, place), value)
-                    slope = times(gap, load(table, 3 * column + 1, place))
-                    logs = add(logs, add_product(load(table, 3 * column + 2, place), gap, slope))
+                    deviation = add(load(table, 3 * column, place), value)
+                    slope = times(deviation, load(table, 3 * column + 1, place))
+                    logs = add(
+                        logs, add_product(load(table, 3 * column + 2, place), deviation, slope)
+                    )
             store(logs, out, row, place)
 
 
 @kernel
 def add_full_logs(rows: Floats, tables: tuple[Floats, ...], out: Floats) -> None:
-    """`tables` are the means, the inverse Cholesky factors and the constants. No row has a gap."""
+    """`tables` are the means, inverse Cholesky factors and constants. Skips a row with gaps."""
     (means, roots, constants), size = tables, rows.shape[1]
-    gaps = np.empty((size, LANES))
+    deviations = np.empty((size, LANES))
     for place in range(0, out.shape[1], LANES):
         for row in range(len(rows)):
+            if _has_gap(rows, row):
+                continue
             squares = filled(1, 0.0)
             for column in range(size):
-                gap = add_product(
+                deviation = add_product(
                     filled(1, entry(rows, row, column)), -1.0, load(means, column, place)
                 )
-                store(gap, gaps, column, 0)
-                white = times(gap, load(roots, column * size + column, place))
+                store(deviation, deviations, column, 0)
+                white = times(deviation, load(roots, column * size + column, place))
                 for other in range(column):
                     root = load(roots, column * size + other, place)
-                    white = add_product(white, root, load(gaps, other, 0))
+                    white = add_product(white, root, load(deviations, other, 0))
                 squares = add_product(squares, white, white)
             logs = add_product(load(constants, 0, place), -0.5, squares)
             store(add(load(out, row, place), logs), out, row, place)
@@ -123,11 +127,11 @@ def _add_powers(rows: Floats, centre: Floats, weights: Floats, out: Floats) -> N
             for place in range(0, out.shape[1], LANES):
                 seen = sums = squares = filled(1, 0.0)
                 for row in range(first, min(first + _CACHED_ROWS, len(rows))):
-                    gap = entry(rows, row, column) - origin
-                    if gap == gap:
+                    deviation = entry(rows, row, column) - origin
+                    if deviation == deviation:
                         own = load(weights, row, place)
-                        seen, sums = add(seen, own), add_product(sums, gap, own)
-                        squares = add_product(squares, gap * gap, own)
+                        seen, sums = add(seen, own), add_product(sums, deviation, own)
+                        squares = add_product(squares, deviation * deviation, own)
                 store(add(load(out, top, place), seen), out, top, place)
                 store(add(load(out, top + 1, place), sums), out, top + 1, place)
                 store(add(load(out, top + 2, place), squares), out, top + 2, place)
@@ -137,21 +141,21 @@ def _add_powers(rows: Floats, centre: Floats, weights: Floats, out: Floats) -> N
 def product_sums(rows: Floats, centre: Floats, weights: Floats) -> Floats:
     """For each column of `weights`, the weighted sum of z z', where z is 1 and then the deviations.
 
-    No row has a gap.
+    Rows with gaps are skipped.
     """
     size, width = rows.shape[1] + 1, weights.shape[1]
     count = (size * (size + 1) // 2 + 3) // 4 * 4
     products, packed = np.zeros((_CACHED_ROWS, count)), np.zeros((count, width))
-    gaps, numbers = np.ones(size), np.arange(_CACHED_ROWS, dtype=np.int32)
+    deviations, numbers = np.ones(size), np.arange(_CACHED_ROWS, dtype=np.int32)
     for first in range(0, len(rows), _CACHED_ROWS):
         some = numbers[: len(rows) - first]
         for row in range(len(some)):
-            at = 0
+            at, whole = 0, not _has_gap(rows, first + row)
             for column in range(size):
-                if column:
-                    gaps[column] = entry(rows, first + row, column - 1) - centre[column - 1]
+                own = entry(rows, first + row, column - 1) - centre[column - 1] if column else 1.0
+                deviations[column] = own if whole else 0.0
                 for other in range(column + 1):
-                    products[row, at] = gaps[column] * gaps[other]
+                    products[row, at] = deviations[column] * deviations[other]
                     at += 1
         add_outer_products(packed, 0, count, products, some, weights[first:], some)
     sums, at = np.empty((width, size, size)), 0
@@ -161,3 +165,11 @@ def product_sums(rows: Floats, centre: Floats, weights: Floats) -> Floats:
                 sums[state, column, other] = sums[state, other, column] = packed[at, state]
             at += 1
     return sums
+
+
+@inlined
+def _has_gap(rows: Floats, row: int) -> bool:
+    found = False
+    for column in range(rows.shape[1]):
+        found |= math.isnan(entry(rows, row, column))
+    return found

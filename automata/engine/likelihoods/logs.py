@@ -29,9 +29,10 @@ _TILE = 4  # SIMD vectors
 
 
 @lean_kernel
-def log_forward(tables: ChainTables, block: StepBlock, steps: Floats) -> None:
+def log_forward(tables: ChainTables, block: StepBlock, steps: Floats, every: bool) -> None:
     """Set the logs of each step's filter, and of its likelihood given the steps before.
 
+    Without `every`, only a word's last filter sums to one, and only the sum of its `steps` counts.
     The logs of the predictions take the place of the likelihoods.
     """
     bounds, likelihoods, forward = block.bounds, block.likelihoods, block.forward
@@ -47,10 +48,11 @@ def log_forward(tables: ChainTables, block: StepBlock, steps: Floats) -> None:
                 store(predicted, likelihoods, row, column)
                 store(joint, forward, row, column)
                 highest = maximum(highest, joint)
-            shift, sums = largest(highest), filled(1, 0.0)
-            for column in range(0, width, LANES):
-                sums = add(sums, exponential(add(load(forward, row, column), -shift)))
-            rest = math.log(max(total(sums), 1.0))
+            shift, sums, rest = largest(highest), filled(1, 0.0), 0.0
+            if every or row == bounds[word + 1] - 1:
+                for column in range(0, width, LANES):
+                    sums = add(sums, exponential(add(load(forward, row, column), -shift)))
+                rest = math.log(max(total(sums), 1.0))
             steps[row] = shift + rest
             for column in range(0, width if shift > -math.inf else 0, LANES):
                 store(add(add(load(forward, row, column), -shift), -rest), forward, row, column)
@@ -63,6 +65,8 @@ def _predicted(tables: ChainTables, forward: Floats, row: int, column: int) -> V
     for state in range(tables.sources[place, 0], tables.sources[place, 1]):
         arriving = add(load(tables.log_moves, state, column), entry(forward, row - 1, state))
         sums = add(sums, exponential(add(arriving, shift)))
+    if largest(sums) <= 1:  # one arc into each state has all the weight, as is usual here
+        return highest
     store(sums, forward, row, column)
     for state in range(column, column + LANES):
         forward[row, state] = math.log(forward[row, state]) if forward[row, state] > 1 else 0.0

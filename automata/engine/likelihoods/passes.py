@@ -121,7 +121,7 @@ class HiddenChain:
             start = self._start
             for stretch in run.stretches:
                 block = _filled(slots[0], stretch, start, add_logs)
-                log_forward(self._tables, block, own := np.empty(len(block.likelihoods)))
+                log_forward(self._tables, block, own := np.empty(len(block.likelihoods)), True)
                 steps[stretch.own], start = own[stretch.resumed :], _checkpoint(block)
             return start[0, : self._size]
 
@@ -204,7 +204,7 @@ class HiddenChain:
         if forward(self._tables, block, new_cursors(), logs):
             return _Passed(block, logs, True)
         block, words = _filled(slot, stretch, start, add_logs), stretch.filled[0]
-        log_forward(self._tables, block, steps := np.empty(len(block.likelihoods)))
+        log_forward(self._tables, block, steps := np.empty(len(block.likelihoods)), False)
         logs[:] = 0
         logs[words] = np.add.reduceat(steps, stretch.bounds[words])
         return _Passed(block, logs, False)

@@ -113,8 +113,9 @@ def _exponentiate(tables: ChainTables, block: StepBlock, first: int, end: int) -
         for column in range(0, width, LANES):
             logs = add(load(likelihoods, row, column), load(padding, 0, column))
             store(add(logs, -shift), likelihoods, row, column)
-    for place in range(first * width, end * width, LANES):
-        store(exponential(load(likelihoods, 0, place)), likelihoods, 0, place)
+    for row in range(first, end):
+        for column in range(0, width, LANES):
+            store(exponential(load(likelihoods, row, column)), likelihoods, row, column)
     return shifts
 
 

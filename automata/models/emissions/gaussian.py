@@ -9,14 +9,14 @@ given the others (Ghahramani and Jordan, 1994), at a cost of columns cubed for e
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata.arrays import Flags, Floats, Indices, frozen
+from automata.arrays import Floats, frozen
 from automata.errors import InvalidModel
 from automata.models.emissions.base import BuiltIn, by_column, finite_array
 from automata.models.emissions.series import Cells
@@ -26,10 +26,10 @@ _LOG_TWO_PI = math.log(2 * math.pi)
 _SAMPLED = 4096  # steps that a column's scale is measured on
 _QUANTILE, _NORMAL_QUANTILE = 0.05, 0.0887  # of the distance between two standard normal values
 _WIDTHS = 10  # one over the median density, in deviations, for three states that lie apart
+_GRID_VALUES = 10  # with fewer, the values may be exact levels
 _FLOOR = 1e-3  # of the finest variance
 _CONSTANT_SCALE = 1e-3  # of the value, in a column that has only one
 _ROUNDING = 1e-13  # of a second moment: a smaller variance is lost when the mean is taken off
-_MOST_PATTERNS = 1024
 _KINDS = ("diagonal", "diag", "full")
 _SPREADS = frozenset({"variances", "covariances"})
 
@@ -116,41 +116,35 @@ class Gaussian(BuiltIn):
     # Densities
 
     @cached_property
-    def _prepared(self) -> dict[bytes, tuple[Floats, ...]]:
-        """The kernels' tables, for each pattern of gaps."""
-        return {}
-
-    def add_logs(self, rows: Floats, out: Floats) -> None:
-        from automata.engine.likelihoods import densities
-
-        if not self.full:
-            densities.add_diagonal_logs(rows, self._tables(np.zeros(0, np.bool_))[0], out)
-            return
-        for seen, steps in _patterns(rows):
-            if steps is None:
-                densities.add_full_logs(rows, self._tables(seen), out)
-                continue
-            some = np.zeros((len(steps), out.shape[1]))
-            densities.add_full_logs(_picked(rows, steps, seen), self._tables(seen), some)
-            out[steps] += some
-
-    def _tables(self, seen: Flags) -> tuple[Floats, ...]:
+    def _prepared(self) -> tuple[Floats, ...]:
         from automata.engine.likelihoods.densities import by_state
 
-        if known := self._prepared.get(seen.tobytes()):
-            return known
-        tables: tuple[Floats, ...]
-        if self.full:
-            roots, scales = _inverse_roots(self.covariances[:, seen][:, :, seen])
-            logs = np.log(roots.diagonal(0, 1, 2) / scales) - _LOG_TWO_PI / 2
-            tables = self.means[:, seen], roots / scales[:, None], logs.sum(axis=1)
-        else:
+        if not self.full:
             logs = -(np.log(self.variances) + _LOG_TWO_PI) / 2
-            tables = (np.stack([-self.means, -0.5 / self.variances, logs], axis=2),)
-        tables = tuple(map(by_state, tables))
-        if len(self._prepared) < _MOST_PATTERNS:
-            self._prepared[seen.tobytes()] = tables
-        return tables
+            return (by_state(np.stack([-self.means, -0.5 / self.variances, logs], axis=2)),)
+        # The correlations are factorised, so that the columns' units cost no digits.
+        scales = np.sqrt(self.variances)[:, None]
+        factors = np.linalg.cholesky(self.covariances / scales / scales.mT)
+        roots = np.tril(np.linalg.inv(factors)) / scales
+        logs = (np.log(roots.diagonal(0, 1, 2)) - _LOG_TWO_PI / 2).sum(axis=1)
+        return by_state(self.means), by_state(roots), by_state(logs)
+
+    def add_logs(self, rows: Floats, out: Floats) -> None:
+        from automata.engine.likelihoods.densities import add_diagonal_logs, add_full_logs
+
+        if self.full:
+            add_full_logs(rows, self._prepared, out)
+            self._add_incomplete(rows, np.zeros(0), out, np.zeros((0, 0, 0)))
+        else:
+            add_diagonal_logs(rows, self._prepared[0], out)
+
+    def _add_incomplete(self, rows: Floats, centre: Floats, table: Floats, sums: Floats) -> None:
+        from automata.engine.likelihoods.conditioning import condition
+
+        if (gaps := np.isnan(rows)).any():
+            steps = np.flatnonzero(gaps.any(axis=1))
+            steps = steps[np.lexsort(np.packbits(gaps[steps], axis=1).T)]  # each pattern together
+            condition(rows, steps, self.parameters.copy(), centre.copy(), table, sums)
 
     # Learning
 
@@ -170,33 +164,8 @@ class Gaussian(BuiltIn):
             rough = Gaussian().estimate(power_sums(rows, centre, weights), calibration, 1e-3, ())
             filler = Gaussian("full", means=rough[:, 0], variances=rough[:, 1])
             return filler.sums(rows, weights, calibration)
-        total = np.zeros((weights.shape[1], len(centre) + 1, len(centre) + 1))
-        for seen, steps in _patterns(rows):
-            if steps is None:
-                return product_sums(rows, centre, weights)
-            sums = product_sums(_picked(rows, steps, seen), centre[seen], weights[steps])
-            if seen.all():
-                total += sums
-            else:
-                size = len(self.parameters)
-                total[:size] += self._completed(sums[:size], seen, centre)
-        return total
-
-    def _completed(self, sums: Floats, seen: Flags, centre: Floats) -> Floats:
-        """The expected sums over all the columns, from those over the ones that were `seen`."""
-        covariances, means = self.covariances, self.means - centre
-        roots, scales = _inverse_roots(covariances[:, seen][:, :, seen])
-        roots = roots / scales[:, None]
-        whitened = covariances[:, :, seen] @ roots.mT
-        slopes = whitened @ roots
-        slopes[:, seen] = np.eye(seen.sum())
-        maps = np.zeros((len(sums), len(seen) + 1, sums.shape[1]))
-        maps[:, 0, 0], maps[:, 1:, 1:] = 1, slopes
-        maps[:, 1:, 0] = means - (slopes @ means[:, seen, None])[:, :, 0]
-        completed = maps @ sums @ maps.mT
-        residuals = (covariances - whitened @ whitened.mT) * np.outer(~seen, ~seen)
-        completed[:, 1:, 1:] += sums[:, :1, :1] * residuals
-        return np.asarray((completed + completed.mT) / 2)
+        self._add_incomplete(rows, centre, weights, sums := product_sums(rows, centre, weights))
+        return sums
 
     def estimate(
         self, sums: Floats, calibration: Floats, prior: float, fixed: Collection[str]
@@ -243,8 +212,8 @@ def _measured(column: Floats) -> tuple[float, float, float]:
 
     The spread of all the values may be mostly that between states. The smallest changes from one
     step to the next are within a state, unless states seldom last; so is the distance between
-    neighbouring percentiles. No outlier moves either. Values that are rounded to a grid are no more
-    exact than a uniform error within one cell.
+    neighbouring percentiles. No outlier moves either. On a grid, a deviation below half a cell
+    would gain by putting more than a probability of one on the grid's points.
     """
     stride = max(len(column) // _SAMPLED, 1)
     values, changes = column[::stride], np.abs(column[1::stride] - column[:-1:stride])
@@ -264,7 +233,8 @@ def _measured(column: Floats) -> tuple[float, float, float]:
     if (widths := values[reach:] - values[:-reach]).any():
         scale = min(scale, np.median(widths[widths > 0]) * len(values) / reach / _WIDTHS)
     variance = max(max(min(scale, changes[len(changes) // 2]), grid / 2) ** 2, 1e-290)
-    return centre, variance, max(_FLOOR * variance, grid**2 / 12)
+    cell = np.clip(np.count_nonzero(gaps) / _GRID_VALUES, 1 / 3, 1) * grid**2 / 4
+    return centre, variance, max(_FLOOR * variance, cell)
 
 
 def _floored(covariances: Floats, least: Floats) -> Floats:
@@ -275,31 +245,6 @@ def _floored(covariances: Floats, least: Floats) -> Floats:
     values, vectors = np.linalg.eigh(covariances / scales)
     lift = (vectors * np.maximum(1 - values, 0)[:, None]) @ vectors.mT
     return np.asarray(covariances + (lift + lift.mT) / 2 * scales)
-
-
-def _inverse_roots(covariances: Floats) -> tuple[Floats, Floats]:
-    """The inverse Cholesky factors of the correlations, and the standard deviations."""
-    scales = np.sqrt(covariances.diagonal(0, 1, 2))
-    factors = np.linalg.cholesky(covariances / scales[:, None] / scales[:, :, None])
-    return np.tril(np.linalg.inv(factors)), scales
-
-
-def _patterns(rows: Floats) -> Iterator[tuple[Flags, Indices | None]]:
-    """Each set of columns that is seen together, and at which steps; None if nothing is missing."""
-    gaps = np.isnan(rows)
-    if not gaps.any():
-        yield np.ones(rows.shape[1], np.bool_), None
-        return
-    keys = np.packbits(gaps, axis=1)
-    order = np.lexsort(keys.T)
-    changes = np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1
-    for steps in np.split(order, changes):
-        if not gaps[steps[0]].all():
-            yield ~gaps[steps[0]], steps
-
-
-def _picked(rows: Floats, steps: Indices, seen: Flags) -> Floats:
-    return np.ascontiguousarray(rows[steps][:, seen])
 
 
 def _check_spread(spread: Floats, state: int) -> None:

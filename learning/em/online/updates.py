@@ -65,7 +65,7 @@ def caught_up(plan: RunPlan, progress: RunProgress) -> OnlineState:
         return _stepped(plan, state, progress.waiting)
     if state.starts:
         return state
-    if not state.family.em_tags.reads_words:
+    if not (state.family.em_tags.reads_words or state.family.known_labels):
         raise InvalidSample("there is no model yet: the run has been given no observations")
     return plan.begin(state, state.family.prepare_stream((), progress.labels, True)[0])
 

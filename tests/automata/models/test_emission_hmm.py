@@ -27,6 +27,7 @@ from automata import (
     from_hmmlearn,
     load,
     save,
+    stationary_distribution,
     to_hmmlearn,
 )
 
@@ -87,6 +88,21 @@ def test_every_answer_agrees_with_the_sum_over_paths():
     )
     assert follower.log_prob == pytest.approx(total)
     assert_allclose(follower.belief, MIXED.posterior(WORD)[-1] @ MOVES)
+
+
+def test_any_columns_of_a_full_covariance_are_integrated_out():
+    random = np.random.default_rng(0)
+    factors, rows = random.normal(size=(2, 5, 7)), random.normal(size=(40, 5))
+    emission = Gaussian(means=rows[:2].copy(), covariances=factors @ factors.mT)
+    rows[:, 1:][random.random((40, 4)) < 0.5] = np.nan
+    expected = [
+        [
+            stats.multivariate_normal.logpdf(row[seen], mean[seen], covariance[seen][:, seen])
+            for mean, covariance in zip(emission.means, emission.covariances, strict=True)
+        ]
+        for row, seen in zip(rows, ~np.isnan(rows), strict=True)
+    ]
+    assert_allclose(EmissionHMM(INITIAL, MOVES, emission).log_densities(rows), expected, rtol=1e-12)
 
 
 def test_a_word_may_be_given_in_many_ways():
@@ -166,7 +182,7 @@ def test_samples_have_the_moments_of_their_states():
     ((word, path),) = MIXED.sample_with_states(1, length=20_000, seed=0)
     assert (word == MIXED.sample(1, length=20_000, seed=0)[0]).all()
     own = word[np.array(path) == 1]
-    assert np.mean(path) == pytest.approx(1 / 3, abs=0.03)
+    assert np.mean(path) == pytest.approx(stationary_distribution(MIXED)[1], abs=0.03)
     assert np.mean(own[:, 0] == "a") == pytest.approx(0.125, abs=0.02)
     assert_allclose(own[:, 1:].astype(float).mean(axis=0), [0.5, 2, -1], atol=0.08)
     assert_allclose(np.cov(own[:, 2:].astype(float).T), COVARIANCES[1], atol=0.15)

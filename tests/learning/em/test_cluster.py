@@ -3,11 +3,24 @@ import signal
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from automata import MISSING, ImpossibleWord, InvalidSample, InvalidSetting, UnknownSymbol
-from learning import EM, BagOfWords, Sample, distribute, distribute_parts, read_sample, reporting
+from learning import (
+    EM,
+    BagOfWords,
+    Categorical,
+    Channels,
+    Gaussian,
+    HMMOf,
+    Sample,
+    distribute,
+    distribute_parts,
+    read_sample,
+    reporting,
+)
 from tests.support.em import CYCLE, LEFT_TO_RIGHT, Poissons, poisson_counts, weights_of
 
 distributed = pytest.importorskip("distributed")
@@ -119,3 +132,16 @@ def test_a_worker_can_be_killed_in_mid_fit(client):
         remote = learner.fit(shards)
     assert killed
     assert_same(remote, learner.fit(SAMPLE))
+
+
+def test_shards_of_rows_agree_on_their_columns_and_labels(client):
+    random = np.random.default_rng(0)
+    kinds = [random.choice(["a", "b", None], 30) for _ in range(6)]
+    kinds[-1][0] = "rare"
+    frames = [pd.DataFrame({"kind": own, "x": random.normal(size=30)}) for own in kinds]
+    learner = EM(2, family=HMMOf(Channels(Categorical(), Gaussian())), restarts=1, max_iter=4)
+    with distribute(frames, client) as shards:
+        remote, local = learner.fit(shards), learner.fit(frames)
+    assert_allclose(remote.history, local.history, rtol=1e-12)
+    assert remote.model.columns == ("kind", "x")
+    assert remote.model.emissions[0].labels == ("a", "b", "rare")

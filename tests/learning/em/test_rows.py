@@ -1,9 +1,6 @@
 """EM over real numbers, counts and channels."""
 
-import pickle
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -32,7 +29,6 @@ from learning import (
     Sample,
     bic,
     components,
-    distribute,
     free_parameters,
     log_loss,
     memberships,
@@ -140,6 +136,25 @@ def test_with_gaps_passes_climb_to_a_point_where_the_gradient_is_zero(kind):
         assert abs(scores[0] - scores[1]) < 1e-6
 
 
+def test_a_pass_takes_the_moments_of_missing_values_given_the_others():
+    random = np.random.default_rng(0)
+    factor, mean, rows = (
+        random.normal(size=(4, 6)),
+        random.normal(size=4),
+        random.normal(size=(30, 4)),
+    )
+    rows[:, 1:][random.random((30, 3)) < 0.5] = np.nan
+    covariance, filled, spread = factor @ factor.T, rows.copy(), np.zeros((4, 4))
+    for row, gaps in zip(filled, np.isnan(rows), strict=True):
+        residual = np.linalg.inv((precision := np.linalg.inv(covariance))[gaps][:, gaps])
+        row[gaps] = mean[gaps] - residual @ precision[gaps][:, ~gaps] @ (row - mean)[~gaps]
+        spread[np.ix_(gaps, gaps)] += residual / len(rows)
+    start = EmissionHMM([1], [[1]], Gaussian(means=[mean], covariances=[covariance]))
+    found = EM(init=start, smoothing=0, max_iter=1).fit([rows]).model.emissions
+    assert_allclose(found.means[0], filled.mean(axis=0))
+    assert_allclose(found.covariances[0], np.cov(filled.T, bias=True) + spread)
+
+
 @each_kind
 @pytest.mark.parametrize("learner", [EM, OnlineEM])
 def test_the_default_fit_reaches_the_source(kind, learner):
@@ -180,6 +195,12 @@ def test_no_variance_collapses(covariance):
     for smoothing in None, 0:
         tiny = EM(4, family=HMMOf(Gaussian(covariance)), smoothing=smoothing, restarts=2)
         assert np.isfinite(tiny.fit([[[1, 2]], [], [[1, None]]]).history).all()
+
+
+def test_no_state_is_spent_on_one_value_of_rounded_data():
+    truth = EmissionHMM(INITIAL, MOVES, Gaussian(means=[0, 4], variances=[1, 1]))
+    words = np.round(truth.sample(1, length=3000, seed=0))
+    assert EM(family=HMMOf(Gaussian())).fit(words).model.n_states == 2
 
 
 def test_the_prior_leaves_distant_states_and_outliers_alone():
@@ -269,6 +290,7 @@ def test_one_endless_sequence(kind, tmp_path):
     family, truth, (word,) = source(kind, 1, 8000)
     learner = OnlineEM(2, family=family, restarts=2) if kind == "full" else OnlineEM(init=truth)
     run = learner.follow()
+    assert kind == "full" or run.belief.tolist() == INITIAL
     for first in range(0, len(word), 1999):
         run.update(word[first : first + 1999])
     run.save(tmp_path / "run.json")
@@ -288,18 +310,6 @@ def test_a_mixture_tells_apart_words_that_differ_only_in_how_they_move(learner, 
     logs = [np.log(weight) + part.log_prob(words) for weight, part in components(model)]
     assert_allclose(model.log_prob(words), np.logaddexp(*logs))
     assert free_parameters(model) == 1 + 2 * free_parameters(truth)
-
-
-def test_shards_give_the_local_model():
-    pytest.importorskip("distributed")
-    family, _, words = source("channels", 12, gaps=0.1)
-    words[-1][0, 0] = "rare"
-    frames = [pd.DataFrame(word, columns=list("wxyz")) for word in words]
-    learner = pickle.loads(pickle.dumps(EM(2, family=family, restarts=1, max_iter=4, tol=0)))
-    with distribute(frames, workers=2) as shards:
-        model = learner.fit(shards).model
-    assert_same(model, learner.fit(words).model, rtol=1e-9)
-    assert model.columns == tuple("wxyz")
 
 
 def test_an_emission_of_ones_own_is_saved_by_name(tmp_path):
