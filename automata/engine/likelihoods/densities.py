@@ -10,16 +10,18 @@ import math
 import numpy as np
 
 from automata.arrays import Floats
-from automata.engine.simd.jit import inlined, kernel, lean_kernel
-from automata.engine.simd.products import add_outer_products
+from automata.engine.simd.jit import inlined, lean_kernel
 from automata.engine.simd.vectors import (
     LANES,
+    Vector,
     add,
     add_product,
     aligned,
     entry,
     filled,
+    lane,
     load,
+    padded,
     store,
     times,
     where,
@@ -53,28 +55,50 @@ def add_diagonal_logs(rows: Floats, table: Floats, out: Floats) -> None:
             store(logs, out, row, place)
 
 
-@kernel
-def add_full_logs(rows: Floats, tables: tuple[Floats, ...], out: Floats) -> None:
-    """`tables` are the means, inverse Cholesky factors and constants. Skips a row with gaps."""
-    (means, roots, constants), size = tables, rows.shape[1]
-    deviations = np.empty((size, LANES))
+@lean_kernel
+def add_full_logs(rows: Floats, tables: tuple[Floats, ...], out: Floats) -> bool:
+    """`tables` are minus the means, the inverse Cholesky factors and the constants.
+
+    Rows with gaps are skipped, and the result says whether there were any.
+    """
+    (means, roots, constants), size, skipped = tables, rows.shape[1], False
     for place in range(0, out.shape[1], LANES):
-        for row in range(len(rows)):
-            if _has_gap(rows, row):
-                continue
-            squares = filled(1, 0.0)
+        # Four rows at a time share their loads of the tables; the last may be repeated.
+        for row in range(0, len(rows), 4):
+            last = len(rows) - 1
+            second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+            a = b = c = d = filled(1, 0.0)
             for column in range(size):
-                deviation = add_product(
-                    filled(1, entry(rows, row, column)), -1.0, load(means, column, place)
-                )
-                store(deviation, deviations, column, 0)
-                white = times(deviation, load(roots, column * size + column, place))
-                for other in range(column):
-                    root = load(roots, column * size + other, place)
-                    white = add_product(white, root, load(deviations, other, 0))
-                squares = add_product(squares, white, white)
-            logs = add_product(load(constants, 0, place), -0.5, squares)
-            store(add(load(out, row, place), logs), out, row, place)
+                w = x = y = z = filled(1, 0.0)
+                for other in range(column + 1):
+                    mean, root = (
+                        load(means, other, place),
+                        load(roots, column * size + other, place),
+                    )
+                    w = add_product(w, root, add(mean, entry(rows, row, other)))
+                    x = add_product(x, root, add(mean, entry(rows, second, other)))
+                    y = add_product(y, root, add(mean, entry(rows, third, other)))
+                    z = add_product(z, root, add(mean, entry(rows, fourth, other)))
+                a, b = add_product(a, w, w), add_product(b, x, x)
+                c, d = add_product(c, y, y), add_product(d, z, z)
+            constant = load(constants, 0, place)
+            skipped |= _add_squares(a, constant, rows, out, row, place)
+            skipped |= _add_squares(b, constant, rows, out, row + 1, place)
+            skipped |= _add_squares(c, constant, rows, out, row + 2, place)
+            skipped |= _add_squares(d, constant, rows, out, row + 3, place)
+    return skipped
+
+
+@inlined
+def _add_squares(
+    squares: Vector, constant: Vector, rows: Floats, out: Floats, row: int, place: int
+) -> bool:
+    if row >= len(rows):
+        return False
+    if math.isnan(lane(squares, 0)) and _has_gap(rows, row):
+        return True
+    store(add(load(out, row, place), add_product(constant, -0.5, squares)), out, row, place)
+    return False
 
 
 @lean_kernel
@@ -137,34 +161,44 @@ def _add_powers(rows: Floats, centre: Floats, weights: Floats, out: Floats) -> N
                 store(add(load(out, top + 2, place), squares), out, top + 2, place)
 
 
-@kernel
 def product_sums(rows: Floats, centre: Floats, weights: Floats) -> Floats:
     """For each column of `weights`, the weighted sum of z z', where z is 1 and then the deviations.
 
     Rows with gaps are skipped.
     """
-    size, width = rows.shape[1] + 1, weights.shape[1]
-    count = (size * (size + 1) // 2 + 3) // 4 * 4
-    products, packed = np.zeros((_CACHED_ROWS, count)), np.zeros((count, width))
-    deviations, numbers = np.ones(size), np.arange(_CACHED_ROWS, dtype=np.int32)
+    size = len(centre) + 1
+    out = np.zeros((size, padded(size, 4), weights.shape[1]))
+    _add_products(rows, centre, weights, np.zeros((_CACHED_ROWS, out.shape[1])), out)
+    sums = out[:, :size].T
+    return np.where(np.tri(size, dtype=np.bool_), sums.mT, sums)
+
+
+@lean_kernel
+def _add_products(rows: Floats, centre: Floats, weights: Floats, z: Floats, out: Floats) -> None:
+    """Fills at least the lower triangle, four entries at a time."""
     for first in range(0, len(rows), _CACHED_ROWS):
-        some = numbers[: len(rows) - first]
-        for row in range(len(some)):
-            at, whole = 0, not _has_gap(rows, first + row)
-            for column in range(size):
-                own = entry(rows, first + row, column - 1) - centre[column - 1] if column else 1.0
-                deviations[column] = own if whole else 0.0
-                for other in range(column + 1):
-                    products[row, at] = deviations[column] * deviations[other]
-                    at += 1
-        add_outer_products(packed, 0, count, products, some, weights[first:], some)
-    sums, at = np.empty((width, size, size)), 0
-    for column in range(size):
-        for other in range(column + 1):
-            for state in range(width):
-                sums[state, column, other] = sums[state, other, column] = packed[at, state]
-            at += 1
-    return sums
+        count = min(_CACHED_ROWS, len(rows) - first)
+        for row in range(count):
+            whole = not _has_gap(rows, first + row)
+            z[row, 0] = whole
+            for column in range(len(centre)):
+                deviation = entry(rows, first + row, column) - centre[column]
+                z[row, column + 1] = deviation if whole else 0.0
+        for place in range(0, weights.shape[1], LANES):
+            for column in range(len(out)):
+                sums = out[column]
+                for top in range(0, column + 1, 4):
+                    a = b = c = d = filled(1, 0.0)
+                    for row in range(count):
+                        own = times(load(weights, first + row, place), entry(z, row, column))
+                        a = add_product(a, entry(z, row, top), own)
+                        b = add_product(b, entry(z, row, top + 1), own)
+                        c = add_product(c, entry(z, row, top + 2), own)
+                        d = add_product(d, entry(z, row, top + 3), own)
+                    store(add(load(sums, top, place), a), sums, top, place)
+                    store(add(load(sums, top + 1, place), b), sums, top + 1, place)
+                    store(add(load(sums, top + 2, place), c), sums, top + 2, place)
+                    store(add(load(sums, top + 3, place), d), sums, top + 3, place)
 
 
 @inlined

@@ -7,6 +7,8 @@ those of the general kernels.
 
 import math
 
+import numpy as np
+
 from automata.arrays import Codes, Floats
 from automata.engine.likelihoods.scaled import LEAST, RESCALE_BELOW, add_pairs, divide_row
 from automata.engine.likelihoods.tables import ChainTables, StepBlock
@@ -18,7 +20,6 @@ from automata.engine.simd.vectors import (
     add,
     add_product,
     at_least,
-    entry,
     filled,
     lane,
     largest,
@@ -32,6 +33,7 @@ from automata.engine.simd.vectors import (
     where,
 )
 
+_WHOLE = 2.0**52  # a state is added to this, so that its number is in the lowest bits
 _AHEAD = 4  # rows by which the exponentials run ahead of the recursion, and the shifts of those
 
 
@@ -121,11 +123,11 @@ def narrow_best(tables: ChainTables, block: StepBlock) -> None:
             continue
         logs = add(load(block.start, 0, 0), load(likelihoods, first, 0))
         for row in range(first + 1, end):
-            best, sources = add(load(log_moves, 0, 0), lane(logs, 0)), filled(1, 0.0)
+            best, sources = add(load(log_moves, 0, 0), lane(logs, 0)), filled(1, _WHOLE)
             for state in range(1, LANES):
                 if state < len(log_moves):
                     arriving = add(load(log_moves, state, 0), lane(logs, state))
-                    sources = where(at_least(arriving, best), float(state), sources)
+                    sources = where(at_least(arriving, best), _WHOLE + state, sources)
                     best = maximum(best, arriving)
             logs = add(best, load(likelihoods, row, 0))
             store(sources, likelihoods, row, 0)
@@ -135,8 +137,8 @@ def narrow_best(tables: ChainTables, block: StepBlock) -> None:
 @lean_kernel
 def narrow_backtrack(tables: ChainTables, block: StepBlock, path: Codes) -> None:
     """As `backtrack`."""
-    bounds = block.bounds
+    bounds, pointers = block.bounds, block.likelihoods.view(np.int64)
     for word in range(len(bounds) - 1):
         state = int(path[bounds[word + 1] - 1]) if bounds[word] < bounds[word + 1] else 0
         for row in range(bounds[word + 1] - 1, bounds[word], -1):
-            path[row - 1] = state = int(entry(block.likelihoods, row, state))
+            path[row - 1] = state = pointers[row, np.uint64(state)] & (LANES - 1)

@@ -127,16 +127,15 @@ class Gaussian(BuiltIn):
         factors = np.linalg.cholesky(self.covariances / scales / scales.mT)
         roots = np.tril(np.linalg.inv(factors)) / scales
         logs = (np.log(roots.diagonal(0, 1, 2)) - _LOG_TWO_PI / 2).sum(axis=1)
-        return by_state(self.means), by_state(roots), by_state(logs)
+        return by_state(-self.means), by_state(roots), by_state(logs)
 
     def add_logs(self, rows: Floats, out: Floats) -> None:
         from automata.engine.likelihoods.densities import add_diagonal_logs, add_full_logs
 
-        if self.full:
-            add_full_logs(rows, self._prepared, out)
-            self._add_incomplete(rows, np.zeros(0), out, np.zeros((0, 0, 0)))
-        else:
+        if not self.full:
             add_diagonal_logs(rows, self._prepared[0], out)
+        elif add_full_logs(rows, self._prepared, out):
+            self._add_incomplete(rows, np.zeros(0), out, np.zeros((0, 0, 0)))
 
     def _add_incomplete(self, rows: Floats, centre: Floats, table: Floats, sums: Floats) -> None:
         from automata.engine.likelihoods.conditioning import condition
@@ -164,7 +163,9 @@ class Gaussian(BuiltIn):
             rough = Gaussian().estimate(power_sums(rows, centre, weights), calibration, 1e-3, ())
             filler = Gaussian("full", means=rough[:, 0], variances=rough[:, 1])
             return filler.sums(rows, weights, calibration)
-        self._add_incomplete(rows, centre, weights, sums := product_sums(rows, centre, weights))
+        self._add_incomplete(
+            rows, centre, weights, sums := product_sums(rows, centre, weights).copy()
+        )
         return sums
 
     def estimate(
