@@ -247,9 +247,11 @@ def _recognised(file: ModelFile) -> str | None:
 def _by_suffix(path: FilePath, file: ModelFile) -> str:
     if (format := named_format(path)) and not FORMATS[format].recognisable:
         return format
-    if format == "drn" and file.text.strip():  # its reader names the line at fault
+    if format in ("drn", "pomdp") and file.text.strip():  # their readers name the line at fault
         return format
-    cause = "neither JSON nor a PAutomaC, ARPA or DRN model" if file.text.strip() else "empty"
+    cause = (
+        "neither JSON nor a PAutomaC, ARPA, DRN or POMDP model" if file.text.strip() else "empty"
+    )
     advice = "; for OpenFst text, pass ", Argument("format", '"openfst"')
     raise FormatError(f"the file is {cause}", advice)
 

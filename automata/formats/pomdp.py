@@ -168,8 +168,8 @@ class _Parser:
     def _start(self, qualifier: str) -> None:
         at, size, listed = self._at, self._size("states"), self._list()
         self._at, first = at, self._tokens[at]
-        one_state = len(listed) == 1 and (size > 1 or first == "0" or not _NUMBER.fullmatch(first))
-        if qualifier == ":" and (first.lower() == "uniform" or not one_state):
+        named = not _NUMBER.fullmatch(first) or (len(listed) == 1 and (size > 1 or first == "0"))
+        if qualifier == ":" and (first.lower() == "uniform" or not named):
             self.start = self._rescaled(self._row(size), at, "the start")
             return
         chosen = {state for _ in listed for state in self._select("states")}
@@ -186,6 +186,8 @@ class _Parser:
             return self._set_matrix(name, actions, width)
         states = self._select("states")
         if not self._accept(":"):
+            if self._tokens[self._at].lower() == "identity":
+                return self._set_identity(name, actions, states, width)
             return self._set_rows(name, actions, states, self._row(width, name), at)
         columns, value = self._select(kind), self._probability()
         if len(columns) == width:
@@ -200,15 +202,21 @@ class _Parser:
 
     def _set_matrix(self, name: str, actions: range, width: int) -> None:
         at, size, word = self._at, self._size("states"), self._tokens[self._at].lower()
-        if self._accept("identity") and width != size:
-            self._refuse("identity needs as many observations as states", at)
+        if word == "identity":
+            return self._set_identity(name, actions, range(size), width)
         if word in ("uniform", "reset"):
             return self._set_rows(name, actions, range(size), self._row(width, name), at)
         for state in range(size):
-            at = at if word == "identity" else self._at
-            row = self._uniform([state]) if word == "identity" else self._row(width, name)
-            self._set_rows(name, actions, range(state, state + 1), row, at)
+            at = self._at
+            self._set_rows(name, actions, range(state, state + 1), self._row(width, name), at)
         return None
+
+    def _set_identity(self, name: str, actions: range, states: range, width: int) -> None:
+        if width != self._size("states"):
+            self._refuse("identity needs as many observations as states")
+        for state in states:
+            self._set_rows(name, actions, range(state, state + 1), self._uniform([state]), self._at)
+        self._at += 1
 
     def _set_rows(self, name: str, actions: range, states: range, row: _Row, at: int) -> None:
         self._count(len(actions) * len(states) * max(len(row), 1))

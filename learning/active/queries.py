@@ -6,7 +6,6 @@ equivalence query for each state. Without one, random words stand in for the tea
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from heapq import nsmallest
 from itertools import count, islice, product
 from typing import Any
 
@@ -124,8 +123,8 @@ class _Learner:
                     return image, failed
                 size *= 2
         exact = image if table.image is table.field else table.hypothesis(table.field)
-        if self.teacher is None:
-            return exact, table.refuting(exact, nsmallest(_RECALLED, self.oracle, key=len))
+        if self.teacher is None:  # an error may have been a multiple of the prime
+            return exact, [] if exact is image else table.refuting(exact, self.oracle)
         if (word := self.teacher(exact)) is None:
             return exact, []
         if not (

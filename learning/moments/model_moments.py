@@ -70,7 +70,7 @@ def model_hankel(
     try:
         floats = whole.astype(np.float64)
     except (TypeError, OverflowError) as error:
-        raise SemiringError(f"the weights in this block are not real numbers: {error}") from error
+        raise SemiringError(f"the weights in this block do not fit floats: {error}") from error
     if not np.isfinite(floats).all():
         raise SemiringError("the weights in this block are too large for floats")
     symbols, rows = np.divmod(np.arange(len(longer)), height)
@@ -96,9 +96,9 @@ def _function_block(
 ) -> tuple[AnySemiring, Weights]:
     """The values at each row followed by each column: exact if all are whole or fractions."""
     words = [row + column for row, column in product(rows, columns)]
-    values = list(map(function, words))
+    values = [_plain(function(word)) for word in words]
     field: AnySemiring = (
-        RATIONAL if all(isinstance(own, int | np.integer | Fraction) for own in values) else REAL
+        RATIONAL if all(isinstance(own, int | Fraction) for own in values) else REAL
     )
     weights = field.zeros(len(words))
     for place, value in enumerate(values):
@@ -106,9 +106,14 @@ def _function_block(
             weights[place] = field.coerce(value if field.exact else float(cast(float, value)))
         except (TypeError, ValueError, OverflowError) as error:
             raise SemiringError(
-                f"the function gave {value!r} for {words[place]}, which is not a finite number"
+                f"the function gave {value!r} for {words[place]}, which is not a finite real number"
             ) from error
     return field, weights.reshape(len(rows), len(columns))
+
+
+def _plain(value: object) -> object:
+    """NumPy's scalar, or its array of one value, as Python's number."""
+    return value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value
 
 
 def _words(

@@ -28,6 +28,7 @@ _MOST_CELLS = 2**20  # contexts times pairs
 _DAMPING = 0.3  # of the scaling of rare observations
 _PRIOR = 0.1  # steps, in each regression
 _GAIN_RIDGE = 0.3  # bounds the weight of a step whose action is rare in its context
+_MOST_RUNS = 1e10  # beside more, the prior would be lost to rounding
 _FEW_STARTS = 30  # runs, at which the start is half the mean state
 
 
@@ -44,7 +45,8 @@ class Runs:
         self.n_actions, self.n_pairs = n_actions, len(sample.alphabet)
         self.n_observations = self.n_pairs // n_actions
         # Weights that average less than one are shares, and each run is still one observation.
-        self.run_weights = sample.weights / min(float(sample.weights.mean()), 1.0)
+        mean = float(sample.weights.mean())
+        self.run_weights = sample.weights / mean * float(np.clip(mean, 1, _MOST_RUNS / len(sample)))
         self.at = np.delete(np.arange(words.n_positions), words.end_positions)
         self.pairs = words.symbols.astype(np.int64)
         self.actions = self.pairs // self.n_observations

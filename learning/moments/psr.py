@@ -101,7 +101,8 @@ class SpectralPSR:
 
         guide, regression = None, self._regression(runs, None)
         best = plain = scored(regression.estimate(self.n_states or 1), 1.0, None)
-        for patience in _PATIENCE:
+        # With nothing held out, the steps that were fitted would reward any overfitting.
+        for patience in _PATIENCE if selection.n_held_out else ():
             regression = regression if guide is None else self._regression(runs, guide)
             share = _SMOOTHINGS[0] if best is plain else best.smoothing
             tried: list[_Candidate] = []

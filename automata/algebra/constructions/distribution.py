@@ -65,7 +65,7 @@ def distribution(
         raise InvalidModel(
             "the model is a transducer: a word's weight is the probability of its outputs given "
             "its inputs, and the inputs have no distribution. Use the weights as they are "
-            "(model.weights, or score --raw), or a Transducer's own log_prob or process"
+            "(model.weights, or score --raw), or the model's own log_prob, next_output and respond"
         )
     signed = is_signed(model.parts)
     stops = not never_stops(model) if stopping is None else stopping

@@ -14,6 +14,7 @@ from automata.arrays import Indices, Weights
 from automata.formats.pictures.directly_follows import directly_follows
 from automata.formats.pictures.emissions import described
 from automata.formats.pictures.pruning import CROWDED_EDGES, Subgraph, magnitudes, prune
+from automata.models.controlled import Controlled
 from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
 from automata.models.ma import AnyModel
@@ -215,7 +216,7 @@ class _DotWriter:
         tails = np.cumsum(sizes[order[::-1]])
         clear = max(1, int(np.count_nonzero(tails * share >= self.threshold * sizes.sum())))
         kept = order[: min(clear, _MOST_LABELS_IF_CROWDED if self.crowded else _MOST_LABELS)]
-        paired = isinstance(self.model, Transducer)
+        paired = isinstance(self.model, Controlled)
         lines = []
         for index in kept.tolist():
             label = shown(self.model.alphabet[symbols[index]], paired=paired)

@@ -61,6 +61,7 @@ def test_a_run_weighs_the_sum_over_its_paths(read):
         ("start: 2", [0, 0, 1]),
         ("start: 0 1 0", [0, 1, 0]),
         ("start: .333333 .333333 .333333", [1, 1, 1]),
+        ("start: x z", [1, 0, 1]),
         ("start include: x 2", [1, 0, 1]),
         ("start exclude: x", [0, 1, 1]),
     ],
@@ -115,3 +116,14 @@ def test_what_the_format_cannot_do_is_refused(read, tmp_path):
         read(HEAD + BODY, semiring=BOOLEAN)
     with pytest.raises(FormatError, match="only read"):
         save(read(HEAD + BODY), tmp_path / "m.POMDP")
+
+
+def test_a_row_may_be_the_identity(read):
+    model = read(HEAD + "T: * uniform  T: go : y identity  O: * : * : 0 1")
+    assert np.allclose(model.matrix(("go", 0)), [[1 / 3] * 3, [0, 1, 0], [1 / 3] * 3])
+
+
+def test_a_fault_in_the_first_line_is_placed(tmp_path):
+    (tmp_path / "m.POMDP").write_text("A title\n" + HEAD + BODY)
+    with pytest.raises(FormatError, match="line 1: expected 'states:'"):
+        load(tmp_path / "m.POMDP")

@@ -15,6 +15,7 @@ from automata import (
     ImpossibleWord,
     InvalidModel,
     SemiringError,
+    draw,
     equivalent,
     load,
     minimise,
@@ -81,3 +82,7 @@ def test_its_conditions_are_checked():
         PSR(RATIONAL, [1], [1], halves | {("b", 0): [[F(1, 2)]]})
     with pytest.raises(SemiringError, match="field"):
         PSR(NONNEGATIVE, [1], [1], halves)
+
+
+def test_it_is_drawn_with_a_transducers_labels():
+    assert "a / x" in draw(PSR(REAL, [1], [1], {("a", "x"): [[1]]})).source

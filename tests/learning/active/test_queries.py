@@ -1,6 +1,7 @@
 from collections import Counter
 from fractions import Fraction as F
 
+import numpy as np
 import pytest
 import sympy
 from hypothesis import given, settings
@@ -51,6 +52,7 @@ def test_a_teacher_gives_the_minimal_automaton_and_no_word_is_asked_twice(target
         (lambda word: word[-8:-7] == ("a",), 9),
         (lambda word: PRIME * word.count("a") + 1, 2),
         (lambda word: PRIME * (word == tuple("abba")), 5),
+        (lambda word: PRIME * (len(word) >= 8) + 1, 9),
         (lambda word: F(len(word), PRIME), 2),
     ],
 )
@@ -114,3 +116,13 @@ def test_the_block_of_a_function_is_exact_if_its_values_are():
         model_hankel(square, 7)
     with pytest.raises(SemiringError, match=r"gave nan for \(\)"):
         model_hankel(lambda word: float("nan"), 7, alphabet="ab")
+
+
+def test_a_function_may_answer_with_numpy_values():
+    def fitted(function):
+        return Spectral().fit(model_hankel(function, 7, alphabet="ab")).model
+
+    assert fitted(lambda word: np.array([len(word) / 2]))("ab" * 5) == pytest.approx(5)
+    assert fitted(lambda word: np.bool_(len(word) % 2)).semiring is RATIONAL
+    with pytest.raises(SemiringError, match="real number"):
+        fitted(lambda word: np.complex128(1j))

@@ -52,3 +52,14 @@ def test_weights_count_as_repeats_and_an_untried_action_gets_even_answers():
 def test_other_words_are_refused(given, message):
     with pytest.raises(InvalidSample, match=message):
         SpectralPSR().fit(given)
+
+
+def test_huge_counts_are_learnt_from():
+    model = SpectralPSR(3).fit(Sample(runs(300, 10, 0), np.full(300, 1e200))).model
+    blind = runs(100, 10, 1)
+    assert log_loss(model, blind) < log_loss(RING, blind) + 0.05
+
+
+def test_a_run_too_short_to_split_is_not_overfitted():
+    fit = SpectralPSR(4).fit(runs(1, 15, 0))
+    assert fit.settings["smoothing"] == 1
