@@ -1,8 +1,9 @@
 """Gaussian emissions, with a diagonal or a full covariance.
 
-Sums are of deviations from each column's median, so an offset costs no digits. The default M-step
-adds a prior at the data's finest scale, and keeps each variance above a floor. Both come from the
-data, so a fit does not depend on the units.
+Sums are of deviations from the columns' medians, so an offset costs no digits. If some rows lie far
+from those, a few are further origins, and sums have a part for each origin. The default M-step adds
+a prior at the data's finest scale, and keeps each variance above a floor. Both come from the data,
+so a fit does not depend on the units.
 
 A gap is integrated out. With a full covariance, the E-step takes the moments of the missing values
 given the others (Ghahramani and Jordan, 1994), at a cost of columns cubed for each pattern of gaps.
@@ -16,7 +17,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from automata.arrays import Floats, frozen
+from automata.arrays import Floats, Indices, frozen
 from automata.errors import InvalidModel
 from automata.models.emissions.base import BuiltIn, by_column, finite_array
 from automata.models.emissions.series import Cells
@@ -30,6 +31,8 @@ _GRID_VALUES = 10  # with fewer, the values may be exact levels
 _FLOOR = 1e-3  # of the finest variance
 _CONSTANT_SCALE = 1e-3  # of the value, in a column that has only one
 _ROUNDING = 1e-13  # of a second moment: a smaller variance is lost when the mean is taken off
+_FAR = 1e4  # deviations from an origin, at which a variance loses half of its digits
+_MOST_ORIGINS = 16
 _KINDS = ("diagonal", "diag", "full")
 _SPREADS = frozenset({"variances", "covariances"})
 
@@ -148,21 +151,38 @@ class Gaussian(BuiltIn):
     # Learning
 
     def calibrate(self, rows: Floats) -> Floats:
-        """Each column's centre, then its finest variance, then the floor of its variances."""
-        return np.array([_measured(column) for column in rows.T]).T.ravel()
+        """The columns' finest variances, then the floors of their variances, then the origins."""
+        centre, finest, floor = np.array([_measured(column) for column in rows.T]).T
+        return np.vstack([finest, floor, _origins(rows, centre, _FAR * np.sqrt(finest))]).ravel()
 
     def sums(self, rows: Floats, weights: Floats, calibration: Floats) -> Floats:
+        """For each state, a table for each origin. Only that nearest to its mean is filled."""
+        if self.full and not len(self.parameters) and np.isnan(rows).any():
+            # A start has no covariances yet, so it fills gaps as if the columns were independent.
+            plain = Gaussian()
+            rough = plain.estimate(plain.sums(rows, weights, calibration), calibration, 1e-3, ())
+            filler = Gaussian("full", means=rough[:, 0], variances=rough[:, 1])
+            return filler.sums(rows, weights, calibration)
+        finest, _, origins = _unpacked(calibration)
+        sums = self._sums_about(origins[0], rows, weights)[:, None]
+        if len(origins) == 1:
+            return sums
+        totals, firsts, seconds = self._moments(sums[:, 0])
+        shifts = firsts / np.maximum(totals, 1e-300)
+        lossy = (firsts * shifts > (1 - _FAR**-2) * self._diagonals(seconds)).any(axis=(1, 2))
+        nearest = _nearest(origins[0] + shifts, origins, finest) * lossy
+        sums = sums * (np.arange(len(origins)) == nearest[:, None])[..., None, None]
+        for index in np.unique(nearest[nearest > 0]):
+            own = nearest == index
+            sums[own, index] = self._sums_about(origins[index], rows, weights)[own]
+        return sums
+
+    def _sums_about(self, centre: Floats, rows: Floats, weights: Floats) -> Floats:
         """Of the deviations to the powers 0, 1 and 2; if full, of z z' for z = (1, deviations)."""
         from automata.engine.likelihoods.densities import power_sums, product_sums
 
-        centre = calibration[: rows.shape[1]]
         if not self.full:
             return power_sums(rows, centre, weights)
-        if not len(self.parameters) and np.isnan(rows).any():
-            # A start has no covariances yet, so it fills gaps as if the columns were independent.
-            rough = Gaussian().estimate(power_sums(rows, centre, weights), calibration, 1e-3, ())
-            filler = Gaussian("full", means=rough[:, 0], variances=rough[:, 1])
-            return filler.sums(rows, weights, calibration)
         self._add_incomplete(
             rows, centre, weights, sums := product_sums(rows, centre, weights).copy()
         )
@@ -171,11 +191,8 @@ class Gaussian(BuiltIn):
     def estimate(
         self, sums: Floats, calibration: Floats, prior: float, fixed: Collection[str]
     ) -> Floats:
-        centre, finest, floor = calibration.reshape(3, -1)
-        if self.full:
-            weights, firsts, seconds = sums[:, :1, :1], sums[:, :1, 1:], sums[:, 1:, 1:]
-        else:
-            weights, firsts, seconds = sums[:, :1], sums[:, 1:2], sums[:, 2:]
+        finest, floor, origins = _unpacked(calibration)
+        centre, weights, firsts, seconds = self._pooled(sums, origins)
         used = weights > 1e-300
         divisors = np.where(used, weights, 1)
         shifts, seconds = firsts / divisors, seconds / divisors
@@ -183,7 +200,7 @@ class Gaussian(BuiltIn):
         spreads = seconds - self._squares(shifts)
         if "means" in fixed:
             spreads += self._squares(means - centre - shifts)
-        least = _ROUNDING * (seconds.diagonal(0, 1, 2)[:, None] if self.full else seconds)
+        least = _ROUNDING * self._diagonals(seconds)
         least = np.maximum(least, floor if prior else _ROUNDING * finest)
         if prior:
             spreads = weights * spreads + prior * (np.diag(finest) if self.full else finest)
@@ -197,15 +214,66 @@ class Gaussian(BuiltIn):
             return np.where(used, parameters, self.parameters)
         return parameters
 
+    def _pooled(self, sums: Floats, origins: Floats) -> tuple[Floats, ...]:
+        """The origin that holds most of each state's weight, and all its moments about that."""
+        if len(origins) == 1:
+            return origins, *self._moments(sums[:, 0])
+        weights, firsts, seconds = self._moments(sums)
+        centres = origins[weights.argmax(axis=1), np.arange(origins.shape[1])]
+        moved = origins[:, None] - centres[:, None]
+        cross = (firsts + weights * moved / 2) * (moved.mT if self.full else moved)
+        seconds = seconds + cross + (cross.mT if self.full else cross)
+        return centres, *(own.sum(axis=1) for own in (weights, firsts + weights * moved, seconds))
+
+    def _moments(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
+        if self.full:
+            return sums[..., :1, :1], sums[..., :1, 1:], sums[..., 1:, 1:]
+        return sums[..., :1, :], sums[..., 1:2, :], sums[..., 2:, :]
+
+    def _diagonals(self, spreads: Floats) -> Floats:
+        return spreads.diagonal(0, 1, 2)[:, None] if self.full else spreads
+
     def _squares(self, rows: Floats) -> Floats:
         return rows * (rows.mT if self.full else rows)
 
     def expected_sums(self, calibration: Floats) -> Floats:
-        shifts = self.parameters[:, :1] - calibration[: self.columns]
+        finest, _, origins = _unpacked(calibration)
+        nearest = _nearest(means := self.parameters[:, :1], origins, finest)
+        shifts = means - origins[nearest, None]
         seconds = self.parameters[:, 1:] + self._squares(shifts)
-        if not self.full:
-            return np.concatenate([np.ones_like(shifts), shifts, seconds], axis=1)
-        return np.block([[np.ones((len(shifts), 1, 1)), shifts], [shifts.mT, seconds]])
+        if self.full:
+            sums = np.block([[np.ones((len(shifts), 1, 1)), shifts], [shifts.mT, seconds]])
+        else:
+            sums = np.concatenate([np.ones_like(shifts), shifts, seconds], axis=1)
+        return np.asarray(sums[:, None] * np.eye(len(origins))[nearest, :, None, None])
+
+
+def _origins(rows: Floats, centre: Floats, reach: Floats) -> Floats:
+    """`centre`, then rows out of `reach` of those before, then `centre` again in spare places."""
+    origins = np.tile(centre, (_MOST_ORIGINS, 1))
+    # Column by column is several times faster for a few of them.
+    if not any((np.abs(rows[:, at] - own) > reach[at]).any() for at, own in enumerate(centre)):
+        return origins
+    random = np.random.default_rng(0)
+    for index in range(1, _MOST_ORIGINS):
+        rows = rows[(np.abs(rows - origins[index - 1]) > reach).any(axis=1)]
+        if not len(rows):
+            break
+        rows = rows[random.choice(len(rows), min(len(rows), _SAMPLED), replace=False)]
+        fullest = rows[np.isnan(rows).sum(axis=1).argmin()]
+        origins[index] = np.where(np.isnan(fullest), centre, fullest)
+    return origins
+
+
+def _unpacked(calibration: Floats) -> tuple[Floats, Floats, Floats]:
+    """The finest variances, the floors, and the origins that are in use."""
+    table = calibration.reshape(2 + _MOST_ORIGINS, -1)
+    return table[0], table[1], table[2 : 3 + np.count_nonzero((table[3:] != table[2]).any(axis=1))]
+
+
+def _nearest(means: Floats, origins: Floats, finest: Floats) -> Indices:
+    """The index of the origin nearest to each state's row of `means`."""
+    return np.asarray((np.abs(means - origins) / np.sqrt(finest)).max(axis=2).argmin(axis=1))
 
 
 def _measured(column: Floats) -> tuple[float, float, float]:

@@ -352,3 +352,18 @@ def test_bad_settings_are_refused():
     ):
         with pytest.raises(InvalidSetting):
             build()
+
+
+@pytest.mark.parametrize("gaps", [0.0, 0.2])
+@pytest.mark.parametrize("kind", ["diagonal", "full"])
+def test_states_that_are_far_apart_keep_their_variances(kind, gaps):
+    family, truth, _ = source(kind)
+    drawn, random = truth.sample_with_states(30, length=40, seed=0), np.random.default_rng(0)
+    holes = np.where(random.random((30, 40, 2)) < gaps, np.nan, 0)
+    learners = EM(2, family=family), OnlineEM(2, family=family)
+    spreads = []
+    for distance in 1e2, 1e10:
+        words = [word + distance * np.array(path)[:, None] for word, path in drawn] + holes
+        fits = [learner.fit(words).model.emissions for learner in learners]
+        spreads.append([own.covariances[own.means[:, 0].argsort()] for own in fits])
+    assert_allclose(spreads[1], spreads[0], atol=0.02)
