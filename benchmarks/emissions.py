@@ -2,7 +2,8 @@
 
 Each figure is the time of the fastest peer over ours: hmmlearn in either implementation, or dynamax
 in float64 once it is compiled. Ours starts from a list of arrays, so it includes checking them; for
-EM, that and the fit's other fixed costs are spread over five passes.
+EM, that and the fit's other fixed costs are spread over five passes. dynamax starts from its own
+array and ends with one, unless `--lists` has it take and give lists, as we do.
 """
 
 import importlib.util
@@ -53,7 +54,7 @@ def hmmlearn_jobs(implementation: str, model: EmissionHMM[Any], words: Sequence[
     return {name: partial(job, *given) for name, job in jobs.items()}
 
 
-def dynamax_jobs(model: EmissionHMM[Any], words: Sequence[Floats]) -> Jobs:
+def dynamax_jobs(model: EmissionHMM[Any], words: Sequence[Floats], lists: bool = False) -> Jobs:
     """The jobs, already compiled."""
     import jax
 
@@ -78,7 +79,12 @@ def dynamax_jobs(model: EmissionHMM[Any], words: Sequence[Floats]) -> Jobs:
         del jobs["EM"]  # its M-step is many steps of gradient descent
     for job in jobs.values():
         job()
-    return jobs
+
+    def listed(job: Callable[[], object]) -> object:
+        jax.device_put(np.array(words, np.float64)).block_until_ready()
+        return np.asarray(job()).tolist()
+
+    return jobs | {own: partial(listed, jobs[own]) for own in ("scoring", "Viterbi") if lists}
 
 
 def main() -> None:
@@ -86,6 +92,7 @@ def main() -> None:
     arguments.add_argument("--kinds", nargs="+", choices=_KINDS, default=_KINDS)
     arguments.add_argument("--states", nargs="+", type=int, choices=_STEPS, default=list(_STEPS))
     arguments.add_argument("--columns", type=int, default=3)
+    arguments.add_argument("--lists", action="store_true", help="time dynamax's conversions too")
     arguments.add_argument("--cpu", action="store_true", help="measure processor time")
     options = arguments.parse_args()
     clock = time.process_time if options.cpu else time.perf_counter
@@ -94,7 +101,7 @@ def main() -> None:
         f"hmmlearn ({own})": partial(hmmlearn_jobs, own) for own in ("scaling", "log")
     }
     if importlib.util.find_spec("dynamax"):
-        peers["dynamax"] = dynamax_jobs
+        peers["dynamax"] = partial(dynamax_jobs, lists=options.lists)
     header("Emission", "States", "Words", *(f"{own} (ns a step, peer)" for own in _OPERATIONS))
     ratios: dict[str, list[float]] = {operation: [] for operation in _OPERATIONS}
     cases = [(kind, size) for kind in options.kinds for size in options.states]

@@ -41,18 +41,17 @@ def by_state(table: Floats) -> Floats:
 @lean_kernel
 def add_diagonal_logs(rows: Floats, table: Floats, out: Floats) -> None:
     """`table` has three rows a column: minus the mean, minus half the precision, and a constant."""
-    for row in range(len(rows)):
+    for first in range(0, len(rows), _CACHED_ROWS // 4):
         for place in range(0, out.shape[1], LANES):
-            logs = load(out, row, place)
             for column in range(rows.shape[1]):
-                value = entry(rows, row, column)
-                if value == value:
-                    deviation = add(load(table, 3 * column, place), value)
-                    slope = times(deviation, load(table, 3 * column + 1, place))
-                    logs = add(
-                        logs, add_product(load(table, 3 * column + 2, place), deviation, slope)
-                    )
-            store(logs, out, row, place)
+                mean, factor = load(table, 3 * column, place), load(table, 3 * column + 1, place)
+                constant = load(table, 3 * column + 2, place)
+                for row in range(first, min(first + _CACHED_ROWS // 4, len(rows))):
+                    value = entry(rows, row, column)
+                    if value == value:
+                        deviation = add(mean, value)
+                        logs = add_product(constant, deviation, times(deviation, factor))
+                        store(add(load(out, row, place), logs), out, row, place)
 
 
 @lean_kernel

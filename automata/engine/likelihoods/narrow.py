@@ -33,7 +33,7 @@ from automata.engine.simd.vectors import (
     where,
 )
 
-_WHOLE = 2.0**52  # a state is added to this, so that its number is in the lowest bits
+WHOLE = 2.0**52  # a state is added to this, so that its number is in the lowest bits
 _AHEAD = 4  # rows by which the exponentials run ahead of the recursion, and the shifts of those
 
 
@@ -123,11 +123,11 @@ def narrow_best(tables: ChainTables, block: StepBlock) -> None:
             continue
         logs = add(load(block.start, 0, 0), load(likelihoods, first, 0))
         for row in range(first + 1, end):
-            best, sources = add(load(log_moves, 0, 0), lane(logs, 0)), filled(1, _WHOLE)
+            best, sources = add(load(log_moves, 0, 0), lane(logs, 0)), filled(1, WHOLE)
             for state in range(1, LANES):
                 if state < len(log_moves):
                     arriving = add(load(log_moves, state, 0), lane(logs, state))
-                    sources = where(at_least(arriving, best), _WHOLE + state, sources)
+                    sources = where(at_least(arriving, best), WHOLE + state, sources)
                     best = maximum(best, arriving)
             logs = add(best, load(likelihoods, row, 0))
             store(sources, likelihoods, row, 0)

@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from automata.arrays import Codes, Floats, Indices, log_of
+from automata.engine.likelihoods.abreast import decode_abreast, score_abreast, suits_lanes
 from automata.engine.likelihoods.logs import backtrack, best_forward, log_backward, log_forward
 from automata.engine.likelihoods.narrow import (
     narrow_backtrack,
@@ -106,6 +107,10 @@ class HiddenChain:
 
         def score(slots: list[_Slot], run: _Run) -> Floats:
             start, logs = self._start, np.zeros(len(run.stretches[0].bounds) - 1)
+            if suits_lanes(self._size, run.stretches[0].bounds):
+                block = _filled(slots[0], run.stretches[0], start, add_logs)
+                if score_abreast(self._tables, block, own := logs.copy()):
+                    return own
             for stretch in run.stretches:
                 block, more, scaled = self._forward(add_logs, slots[0], stretch, start)
                 start, logs = _checkpoint(block, scaled), logs + more
@@ -158,6 +163,11 @@ class HiddenChain:
             return _Passed(block, np.zeros(len(stretch.bounds) - 1), False)
 
         def decode(slots: list[_Slot], run: _Run) -> Floats:
+            if suits_lanes(self._size, (stretch := run.stretches[0]).bounds):
+                block = _filled(slots[0], stretch, self._start, add_logs)
+                logs = np.zeros(len(stretch.bounds) - 1)
+                decode_abreast(self._tables, block, logs, path[stretch.first :])
+                return logs
             logs, blocks = _there_and_back(forward, slots, run, self._start)
             for stretch, (block, _, _) in blocks:
                 if stretch is run.stretches[-1]:

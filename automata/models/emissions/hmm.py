@@ -158,8 +158,9 @@ class EmissionHMM(Generic[E_co]):
         bounds = data.offsets.tolist()
         with collector_paused():
             paths = listed_paths(states, map(slice, bounds, bounds[1:]))
-            decoded = zip(logs.tolist(), paths, strict=True)
-            return [(log, path if log > -math.inf else []) for log, path in decoded]
+            for index in np.flatnonzero(logs == -math.inf):
+                paths[index] = []
+            return list(zip(logs.tolist(), paths, strict=True))
 
     def posterior(self, word: object) -> Floats:
         """A row for each step of `word`: the distribution of the state, given all the word."""

@@ -26,7 +26,6 @@ Names: TypeAlias = tuple[str, ...] | None
 
 _LARGEST = 1e150  # so that a sum of squares is finite
 _FEW_COLUMNS = 16
-_FLOAT = np.dtype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,13 +155,11 @@ def gather(words: object, width: int | None = None, names: Names = None) -> Gath
     if isinstance(words, np.ndarray) and words.ndim == 3 and _is_plain(words) and words.size:
         parts, lengths = [words.reshape(-1, words.shape[2])], [words.shape[1]] * len(words)
         _check_width(words.shape[2], width := width or words.shape[2], 0, 0)
+    elif (joined := _joined(words, width)) is not None:
+        parts, lengths = joined
     else:
         parts, lengths = [], []
         for index, word in enumerate(iterate_words(cast(Iterable[Word], words))):
-            if type(word) is np.ndarray and word.shape[1:] == (width,) and word.dtype is _FLOAT:
-                parts.append(word)  # the usual case, for which the rest would double the time
-                lengths.append(len(word))
-                continue
             if not _is_plain(word):
                 if hasattr(word, "columns"):
                     word, names = _from_frame(word, names, index)
@@ -178,6 +175,19 @@ def gather(words: object, width: int | None = None, names: Names = None) -> Gath
     cells = parts[0] if len(parts) == 1 else np.concatenate(parts or [np.zeros((0, width or 0))])
     weights = np.asarray(getattr(words, "weights", np.ones(len(lengths))), np.float64)
     return Gathered(cells, offsets_of(np.array(lengths, np.int64)), weights, names)
+
+
+def _joined(words: object, width: int | None) -> tuple[list[Cells], list[int]] | None:
+    """The usual case, a list of arrays of numbers, without a step of Python for each."""
+    if not isinstance(words, list | tuple) or len(words) < 2:
+        return None
+    if set(map(type, words)) == {np.ndarray}:
+        with suppress(ValueError, TypeError):  # the general way says which word is at fault
+            cells = np.concatenate(words)
+            table = cells[:, None] if cells.ndim == 1 else cells
+            if _is_plain(table) and table.size and table.shape[1:] == (width or table.shape[1],):
+                return [table], list(map(len, words))
+    return None
 
 
 def check_collection(words: object, width: int | None = None) -> None:

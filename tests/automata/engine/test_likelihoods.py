@@ -117,3 +117,26 @@ def test_an_impossible_word_leaves_its_neighbours_alone():
     )
     assert_allclose(found.logs, [0, -np.inf, 0], atol=1e-15)
     assert_allclose(found.moves, 0.25)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+@pytest.mark.parametrize("spread", [0, 3, 30, 400])
+@pytest.mark.parametrize("triangular", [False, True])
+def test_words_that_share_the_lanes_get_what_they_get_alone(size, spread, triangular):
+    random = np.random.default_rng(size)
+    transition = random.random((size, size)) ** spread + 1e-20
+    transition = np.triu(transition) if triangular else transition
+    chain = passes.HiddenChain(np.full(size, 1 / size), transition / transition.sum(1)[:, None])
+    offsets = offsets_of(np.array([0, 1, *random.integers(50, 90, 27), 0, 2]))
+    logs = random.normal(0, spread, (offsets[-1], size))
+    assert passes.suits_lanes(size, offsets)
+    for _ in "possible", "one impossible":
+        given = offsets, adder(logs)
+        scores, (best, path) = chain.log_probs(*given), chain.viterbi(*given)
+        for word, (first, end) in enumerate(pairwise(offsets)):
+            alone = np.array([0, end - first]), adder(logs[first:end])
+            log, states = chain.viterbi(*alone)
+            assert_allclose(scores[word], chain.log_probs(*alone), rtol=1e-12, atol=1e-12)
+            assert best[word] == log
+            assert log == -np.inf or (path[first:end] == states).all()
+        logs[100] = -np.inf
