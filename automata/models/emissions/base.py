@@ -118,6 +118,13 @@ class Emission(ABC):
         statistics = self._statistics(rows[_complete(rows)])
         return np.asarray(statistics.sum(axis=0) / max(len(statistics), 1))
 
+    def recalibrated(self, calibration: Floats, rows: Floats) -> Floats:
+        """`calibration` itself, unless it rests on too little and a stream's next `rows` say more.
+
+        Sums that were taken with the old one must hold for the new.
+        """
+        return calibration
+
     def sums(self, rows: Floats, weights: Floats, calibration: Floats) -> Floats:
         """The weighted sums of the statistics, for each column of `weights`."""
         seen = _complete(rows)
@@ -131,12 +138,16 @@ class Emission(ABC):
 
         Without a prior, a state that has no weight keeps its own.
         """
+        if not sums.any() and len(self.parameters) == len(sums):
+            return self.parameters.copy()
         totals = sums[:, :1] + _PULL * prior
         means = (sums[:, 1:] + _PULL * prior * calibration) / np.where(totals > 0, totals, 1)
         means[unused := totals[:, 0] <= 0] = calibration
         with np.errstate(all="ignore"):
             parameters = np.array(self.maximise(means), np.float64)
         if len(parameters) != len(sums) or not np.isfinite(parameters).all():
+            if not sums.any():
+                raise InvalidSample(f"{self!r} has nothing to learn from: every step has a gap")
             raise InvalidSample(
                 f"{type(self).__name__}.maximise must give a row of finite parameters for each "
                 f"state, but gave {parameters.tolist()} for the mean statistics {means.tolist()}"

@@ -28,6 +28,7 @@ _SAMPLED = 4096  # steps that a column's scale is measured on
 _QUANTILE, _NORMAL_QUANTILE = 0.05, 0.0887  # of the distance between two standard normal values
 _WIDTHS = 10  # one over the median density, in deviations, for three states that lie apart
 _GRID_VALUES = 10  # with fewer, the values may be exact levels
+_ENOUGH_CHANGES = 30  # with fewer, a stream measures the column's scale again
 _FLOOR = 1e-3  # of the finest variance
 _CONSTANT_SCALE = 1e-3  # of the value, in a column that has only one
 _ROUNDING = 1e-13  # of a second moment: a smaller variance is lost when the mean is taken off
@@ -151,9 +152,16 @@ class Gaussian(BuiltIn):
     # Learning
 
     def calibrate(self, rows: Floats) -> Floats:
-        """The columns' finest variances, then the floors of their variances, then the origins."""
-        centre, finest, floor = np.array([_measured(column) for column in rows.T]).T
-        return np.vstack([finest, floor, _origins(rows, centre, _FAR * np.sqrt(finest))]).ravel()
+        """The columns' finest variances, their floors and their evidence; then the origins."""
+        centre, *scales = np.array([_measured(column) for column in rows.T]).T
+        return np.vstack([*scales, _origins(rows, centre, _FAR * np.sqrt(scales[0]))]).ravel()
+
+    def recalibrated(self, calibration: Floats, rows: Floats) -> Floats:
+        table = calibration.reshape(-1, rows.shape[1]).copy()
+        for column in np.flatnonzero(table[2] < _ENOUGH_CHANGES):
+            if (scales := _measured(rows[:, column])[1:])[2] > table[2, column]:
+                table[:3, column], calibration = scales, table.ravel()
+        return calibration
 
     def sums(self, rows: Floats, weights: Floats, calibration: Floats) -> Floats:
         """For each state, a table for each origin. Only that nearest to its mean is filled."""
@@ -175,7 +183,7 @@ class Gaussian(BuiltIn):
         for index in np.unique(nearest[nearest > 0]):
             own = nearest == index
             sums[own, index] = self._sums_about(origins[index], rows, weights)[own]
-        return sums
+        return np.asarray(sums)
 
     def _sums_about(self, centre: Floats, rows: Floats, weights: Floats) -> Floats:
         """Of the deviations to the powers 0, 1 and 2; if full, of z z' for z = (1, deviations)."""
@@ -267,8 +275,8 @@ def _origins(rows: Floats, centre: Floats, reach: Floats) -> Floats:
 
 def _unpacked(calibration: Floats) -> tuple[Floats, Floats, Floats]:
     """The finest variances, the floors, and the origins that are in use."""
-    table = calibration.reshape(2 + _MOST_ORIGINS, -1)
-    return table[0], table[1], table[2 : 3 + np.count_nonzero((table[3:] != table[2]).any(axis=1))]
+    table = calibration.reshape(3 + _MOST_ORIGINS, -1)
+    return table[0], table[1], table[3 : 4 + np.count_nonzero((table[4:] != table[3]).any(axis=1))]
 
 
 def _nearest(means: Floats, origins: Floats, finest: Floats) -> Indices:
@@ -276,8 +284,8 @@ def _nearest(means: Floats, origins: Floats, finest: Floats) -> Indices:
     return np.asarray((np.abs(means - origins) / np.sqrt(finest)).max(axis=2).argmin(axis=1))
 
 
-def _measured(column: Floats) -> tuple[float, float, float]:
-    """A column's median, finest variance and floor.
+def _measured(column: Floats) -> tuple[float, float, float, int]:
+    """A column's median, finest variance and floor; and its changes, or -1 if it has no values.
 
     The spread of all the values may be mostly that between states. The smallest changes from one
     step to the next are within a state, unless states seldom last; so is the distance between
@@ -293,7 +301,7 @@ def _measured(column: Floats) -> tuple[float, float, float]:
     centre = float(values[len(values) // 2]) if len(values) else 0.0
     if not len(changes):
         variance = max((_CONSTANT_SCALE * (centre or 1)) ** 2, 1e-290)
-        return centre, variance, variance
+        return centre, variance, variance, 0 if len(values) else -1
     gaps = np.diff(values)
     grid = float(gaps[gaps > 0].min(initial=changes[0]))
     # On a grid a small change is a whole cell, however small the spread.
@@ -303,7 +311,7 @@ def _measured(column: Floats) -> tuple[float, float, float]:
         scale = min(scale, np.median(widths[widths > 0]) * len(values) / reach / _WIDTHS)
     variance = max(max(min(scale, changes[len(changes) // 2]), grid / 2) ** 2, 1e-290)
     cell = np.clip(np.count_nonzero(gaps) / _GRID_VALUES, 1 / 3, 1) * grid**2 / 4
-    return centre, variance, max(_FLOOR * variance, cell)
+    return centre, variance, max(_FLOOR * variance, cell), len(changes)
 
 
 def _floored(covariances: Floats, least: Floats) -> Floats:

@@ -367,3 +367,24 @@ def test_states_that_are_far_apart_keep_their_variances(kind, gaps):
         fits = [learner.fit(words).model.emissions for learner in learners]
         spreads.append([own.covariances[own.means[:, 0].argsort()] for own in fits])
     assert_allclose(spreads[1], spreads[0], atol=0.02)
+
+
+@pytest.mark.parametrize(("scale", "offset", "early"), [(1, 1e6, 1e6), (1e-6, 0, np.nan)])
+def test_a_column_that_varies_only_later_in_a_stream_gets_its_own_scale(scale, offset, early):
+    emissions = Gaussian(means=np.multiply(MEANS, scale) + offset, variances=[[scale**2] * 2] * 2)
+    truth = EmissionHMM(INITIAL, MOVES, emissions)
+    [rows] = truth.sample(1, length=40_000, seed=0)
+    rows[:5000, 1] = early
+    run = OnlineEM(init=truth, step=0.3, batch_size=1000).follow()
+    for piece in np.split(rows, 40):
+        run.update(piece)
+    assert_allclose(run.model.emissions.variances, emissions.variances, rtol=0.2)
+
+
+def test_an_own_emission_that_meets_only_gaps_keeps_its_parameters_or_says_so():
+    words = [np.column_stack([np.arange(9.0), np.full(9, np.nan)])]
+    start = Channels(Poisson([1, 5]), Exponential([[1], [2]]))
+    model = EM(init=EmissionHMM(INITIAL, MOVES, start)).fit(words).model
+    assert model.emissions[1].parameters.tolist() == [[1], [2]]
+    with pytest.raises(InvalidSample, match="every step has a gap"):
+        EM(2, family=HMMOf(Channels(Poisson(), Exponential()))).fit(words)

@@ -1,5 +1,6 @@
 """What the families over rows share: columns and labels, constants from the data, and `Series`."""
 
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,7 +110,7 @@ class RowFamily(Family[Series, M_co]):
         return replace(self, schema=self.schema.union(labels), smoothing=options.smoothing)
 
     def starting_point(self, options: FamilyOptions, data: Series) -> tuple[Self, Arrays | None]:
-        family, values = self.with_labels_of(data), data.values
+        family, values = self._with_schema_of(data), data.values
         if not data.weights.all():
             values = data[np.flatnonzero(data.weights)].values
         if options.model is None and all(np.isnan(own).all() for own in (values[:1], values)):
@@ -128,6 +129,15 @@ class RowFamily(Family[Series, M_co]):
         return self.schema
 
     def with_labels_of(self, data: Series) -> Self:
+        """Also with the scales of columns that have only now begun to vary."""
+        family, old = self._with_schema_of(data), self.calibrations
+        if not (old and len(data.values)):
+            return family
+        pairs = zip(placed(family.parts), old, strict=True)
+        new = tuple(part.recalibrated(own, data.values[:, span]) for (part, span), own in pairs)
+        return family if all(map(operator.is_, new, old)) else replace(family, calibrations=new)
+
+    def _with_schema_of(self, data: Series) -> Self:
         if len(data.schema) <= len(self.schema):
             return self
         layout = layout_of(data.schema)
