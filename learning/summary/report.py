@@ -178,9 +178,10 @@ class Summary:
             leaving = (grid.values * (1 - np.eye(len(grid.columns)))).sum(axis=2).max()
             digits += max(0, -2 - math.floor(math.log10(max(leaving or 1, 1e-9))))
         if grid.kind == "numbers" and (sizes := np.abs(grid.values[:, :, column])).any():
+            spread = np.ptp(grid.values[:, :, column])
+            spread = spread if spread > 1e-12 * sizes.max() else sizes.max()  # or it is rounding
             if not 1e-4 <= sizes.max() < 1e9:
-                return f"{value:z.{digits}e}"
-            spread = np.ptp(grid.values[:, :, column]) or sizes.max()
+                return f"{value:z.{digits + max(0, int(math.log10(sizes.max() / spread)))}e}"
             scale = max(min(spread, sizes.min()), min(spread, sizes.max()) / 10)
             digits = max(0, digits - 1 - math.floor(math.log10(scale)))
         return f"{value:z.{digits}f}"

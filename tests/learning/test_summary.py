@@ -209,3 +209,9 @@ def test_segments_spell_the_likeliest_path():
         segments(pfa, "")
     with pytest.raises(InvalidModel, match="no hidden states"):
         segments(pfa + pfa, "a")
+
+
+def test_a_large_offset_hides_no_difference_and_rounding_adds_no_digits():
+    means = [[1.7e9, 0.3], [1.7e9 + 4, 0.1 + 0.2]]
+    model = EmissionHMM([0.5, 0.5], np.eye(2), Gaussian(means=means, variances=np.ones((2, 2))))
+    assert {"1.70000000400e+09", "0.300"} <= set(str(summarise(model)).split())
