@@ -90,4 +90,4 @@ class Square(Clipped, StandsForModel):
         return {name: vars(self)[name] for name in ("root", "alphabet", "stops", "floor")}
 
     def __repr__(self) -> str:
-        return f"<square of {self.root!r}>"
+        return f"<square of {repr(self.root).strip('<>')}>"

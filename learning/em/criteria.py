@@ -12,26 +12,32 @@ from automata.errors import InvalidModel, InvalidSample
 from automata.models.controlled import is_masked
 from automata.models.emissions.hmm import EmissionHMM
 from automata.models.inference import Stochastic
+from automata.models.square import Square
 from automata.models.transducer import Transducer
 from automata.storage.base import Storage
 from learning.data.metrics import weighted_total
 from learning.data.sample import as_sample
 from learning.fit import Fit
 
-Fitted: TypeAlias = Stochastic[Any] | Transducer[Any] | EmissionHMM[Any]
+Fitted: TypeAlias = Stochastic[Any] | Transducer[Any] | EmissionHMM[Any] | Square
 
 
 def free_parameters(model: Fitted | Fit[Fitted], *, zeros: bool = True) -> int:
     """The number of probabilities that were estimated, less one for each distribution.
 
     A fit knows which were fixed, or kept at zero. Of a bare model every stored one counts, or with
-    `zeros=False` those that are not zero.
+    `zeros=False` those that are not zero. A `Square` counts the dimension of the squares of its
+    size, whatever its zeros.
     """
     if isinstance(model, Fit) and model.n_estimated is not None:
         return model.n_estimated
     if isinstance(bare := _model_of(model), EmissionHMM):
         return bare.n_free(zeros=zeros)
     model = _checked(bare)
+    if isinstance(model, Square):
+        # Normal form takes n (n + 1) / 2 + 1 weights, and a rotation n (n - 1) / 2 changes nothing.
+        size = model.n_states
+        return max(0, (len(model.alphabet) - 1) * size**2 + (1 + model.stops) * size - 1)
     arrays = [model.initial, *model.operators.stored()] + [model.final] * model.stops
     count = sum(
         own.size if zeros else np.count_nonzero(model.semiring.nonzero(own)) for own in arrays
@@ -79,8 +85,8 @@ def _model_of(given: Fitted | Fit[Fitted]) -> Fitted:
     return given.model if isinstance(given, Fit) else given
 
 
-def _checked(model: object) -> Stochastic[Any] | Transducer[Any]:
-    if not isinstance(model, Stochastic | Transducer):
+def _checked(model: object) -> Stochastic[Any] | Transducer[Any] | Square:
+    if not isinstance(model, Stochastic | Transducer | Square):
         raise InvalidModel(f"expected a stochastic model, or the fit of one, not {model!r}")
     return model
 

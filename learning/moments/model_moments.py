@@ -18,7 +18,7 @@ from automata.alphabet import Alphabet, Label, Word
 from automata.arrays import Weights
 from automata.errors import Argument, InvalidSetting, SemiringError
 from automata.limits import check_cells, check_limit
-from automata.models.ma import MA, AnyModel, parts_of
+from automata.models.ma import MA, AnyModel, StandsForModel, parts_of
 from automata.semirings.base import AnySemiring, Field
 from automata.semirings.exact import RATIONAL
 from automata.semirings.floats import REAL
@@ -45,7 +45,7 @@ def model_hankel(
         basis: The rows and columns. A size takes the shortest words.
         alphabet: The labels, for a function.
     """
-    is_function = callable(model) and not isinstance(model, MA)
+    is_function = callable(model) and not isinstance(model, MA | StandsForModel)
     if is_function == (alphabet is None):
         fault = "a function needs " if is_function else "only a function takes "
         raise InvalidSetting(fault, Argument("alphabet"))

@@ -43,6 +43,7 @@ _NOISE = 0.02
 _SAME = 5e-4  # nats a symbol, between two searches that found one optimum
 # Budgets, in multiplications of a forward pass: 1e9 take well under a second, gradient included.
 _TRIAL_WORK, _FINAL_WORK, _LAST_CLIMB_WORK = 1e9, 4e10, 5e9
+_TRIAL_STARTS_WORK = 7e5  # for each position of the pilot, so a small sample stays quick
 _STEP_WORK, _PASS_WORK = 40, 2e5  # what a symbol and a pass cost besides
 
 
@@ -90,10 +91,12 @@ class Quadratic:
     def _choose(self, sample: Sample) -> tuple[int, list[Amplitudes], tuple[Trial, ...]]:
         selection, roots = Selection(sample, seed=self.seed), dict[object, Amplitudes]()
         search = _Search(self, selection.train)
+        # Without random starts a signed source looks no better at its own size than at any other.
+        work = max(_TRIAL_WORK, _TRIAL_STARTS_WORK * search.pilot.words.n_positions)
 
         def fitted(settings: Mapping[str, object]) -> Square:
             size = cast(int, settings["n_states"])
-            roots[size] = search.best(size, _TRIAL_WORK, _TRIAL_WORK, []).root
+            roots[size] = search.best(size, work, _TRIAL_WORK, []).root
             return self._model(roots[size], sample)
 
         affordable = int((_MOST_WEIGHTS / (len(sample.alphabet) + 1)) ** 0.5)

@@ -26,7 +26,12 @@ def square(root: Summing) -> Square:
     >>> round(square(halves).model("a"), 4)
     0.1875
     """
-    real: MA[Real] = minimise(model_of(root).over(REAL))
+    parts = model_of(root).over(REAL).parts
+    # The scale of the series cancels, but its square could leave the range of floats.
+    initial, final = (
+        own / (np.abs(own).max(initial=0) or 1) for own in (parts.initial, parts.final)
+    )
+    real: MA[Real] = minimise(MA.from_operators(*parts._replace(initial=initial, final=final)))
     if not (size := real.n_states):
         raise InvalidModel("every word has weight zero, so the squares make no distribution")
     initial, matrices, final = real.initial, real.operators.dense(), real.final

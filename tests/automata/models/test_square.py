@@ -85,3 +85,8 @@ def test_what_is_no_distribution_is_refused():
         square(ROOT - ROOT)
     with pytest.raises(au.InvalidModel, match="normal form"):
         Square(ROOT)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_scale_of_the_root_does_not_matter(scale):
+    assert square(MA(REAL, [scale], [scale], {"a": [[0.5]]}))("a") == pytest.approx(3 / 16)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from automata import InvalidSample, InvalidSetting
+from automata import MA, REAL, InvalidSample, InvalidSetting, Square, square
 from benchmarks.squares import random_square
-from learning import EM, Quadratic, Sample, log_loss
+from learning import EM, Quadratic, Sample, aic, bic, free_parameters, log_loss, model_hankel
 from learning.data.distinct import distinct
 from learning.moments import climbing
 from tests.support.sources import deterministic, drawn, words_up_to
@@ -75,3 +75,44 @@ def test_bad_requests_are_refused():
         Quadratic(restarts=-1)
     with pytest.raises(InvalidSample, match="no symbols"):
         Quadratic(stopping=False).fit(["", ""])
+
+
+@pytest.mark.parametrize("stops", [True, False])
+@pytest.mark.parametrize(("size", "n_labels"), [(1, 3), (2, 2), (3, 2), (2, 3)])
+def test_free_parameters_are_the_dimension_of_the_nearby_squares(size, n_labels, stops):
+    source = random_square(size, n_labels, stops=stops, seed=0)
+    root, words = source.root, words_up_to(6 - n_labels + 1, range(n_labels))
+    random, changes = np.random.default_rng(0), []
+    for _ in range(30):
+        initial, final, matrices = (
+            own + 1e-8 * random.normal(size=own.shape)
+            for own in (root.initial, root.final, root.operators.dense())
+        )
+        if stops:
+            near = square(MA(REAL, initial, final, dict(enumerate(matrices))))
+        else:
+            left, _, right = np.linalg.svd(np.hstack(list(matrices)), full_matrices=False)
+            moves = dict(enumerate(np.hsplit(left @ right, n_labels)))
+            near = Square(
+                MA(REAL, initial / np.linalg.norm(initial), 0 * final, moves), stops=False
+            )
+        changes.append(np.exp(near.log_prob(words)) - np.exp(source.log_prob(words)))
+    assert np.linalg.matrix_rank(np.array(changes), tol=1e-13) == free_parameters(source)
+
+
+def test_the_criteria_take_a_square_or_its_fit():
+    words = random_square(2, 2, stops=True, seed=0).sample(500, seed=0)
+    small, fit = (Quadratic(size, restarts=2).fit(words) for size in (1, 2))
+    assert aic(fit, words) == pytest.approx(2 * 7 - 2 * fit.model.log_prob(words).sum())
+    assert bic(fit.model, words) < bic(small, words)
+
+
+def test_a_square_has_the_hankel_block_of_its_model():
+    source = random_square(2, 2, stops=True, seed=0)
+    assert np.allclose(*(model_hankel(own, 7).block.toarray() for own in (source, source.model)))
+
+
+def test_a_signed_source_is_recovered_when_the_size_is_chosen():
+    source = random_square(4, 3, stops=True, seed=11)
+    train, test = (source.sample(10_000, seed=own) for own in (0, 1))
+    assert log_loss(Quadratic().fit(train).model, test) < log_loss(source, test) + 0.005
