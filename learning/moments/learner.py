@@ -132,6 +132,10 @@ class MomentLearner(ABC, Generic[M]):
         """The largest size to try, as a multiple of the rank above the noise."""
         return 4
 
+    def _large_basis(self, size: int) -> int:
+        """The large basis to try, when `size` states are best on the usual one."""
+        return _LARGE_BASIS
+
     def _most_states(self, n_symbols: int) -> int:
         """The largest size to try."""
         return max(1, min(MOST_STATES, int((_MOST_WEIGHTS / max(1, n_symbols)) ** 0.5)))
@@ -234,17 +238,20 @@ class MomentLearner(ABC, Generic[M]):
         train, shapes = selection.trains[0], set()
         leader: _Fitter | None = None
         largest = self._most_states(len(train.alphabet))
-        for series, basis in self._blocks(train):
+        for series, offered in self._blocks(train):
             best = _leading(selection).settings if leader and not self._exhaustive else {}
-            if (basis, best.get("basis")) == (_SMALL_BASIS, _LARGE_BASIS):
-                continue
+            start, basis = cast(int | None, best.get("n_states")), offered
+            if start and self.basis is None:
+                if basis == _SMALL_BASIS and best["basis"] != DEFAULT_SIZE:
+                    continue
+                if basis == _LARGE_BASIS:
+                    basis = self._large_basis(start)
             hankels = [self._count(own, series, basis) for own in selection.trains]
             shape = (series, hankels[0].block.shape)
             # A larger basis is the same one when the sample has no more words to offer.
             if shape in shapes or not all(hankel.block.nnz for hankel in hankels):
                 continue
             shapes.add(shape)
-            start = cast(int | None, best.get("n_states"))
             rank = min(largest, 2 * start + 2) if start else largest
             subspaces = [self._decompose(hankel, rank) for hankel in hankels]
             subspace, fit = subspaces[0], self._fitter(subspaces)

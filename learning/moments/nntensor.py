@@ -33,6 +33,7 @@ from learning.moments.signed import state_weights
 from learning.moments.subspace import Subspace
 
 _SPARE_RANK = 2
+_FEW_STATES, _LARGEST_BASIS = 20, 3000
 _UPDATES = 100
 _START_NOISE = 0.1
 _TINY = 1e-100
@@ -78,6 +79,10 @@ class NNTensor(MomentLearner[StoppingHMM[NonNegative]]):
     def _blocks(self, sample: Sample) -> Iterator[tuple[Series, Basis | int]]:
         blocks = list(super()._blocks(sample))
         return (block for block in blocks if block[0] == blocks[0][0])
+
+    def _large_basis(self, size: int) -> int:
+        # More contexts bring the fit nearer to maximum likelihood, which a small model can afford.
+        return _LARGEST_BASIS if size <= _FEW_STATES else super()._large_basis(size)
 
     def _decompose(self, hankel: Hankel, size: int) -> Subspace:
         return _Compressed(hankel, size, scaling=self.scaling, seed=self.seed)
