@@ -35,41 +35,42 @@ def draw(
     return [[model.alphabet[symbol] for symbol in run] for run in np.transpose(steps).tolist()]
 
 
+def timed(learner: Learner[AnyModel], runs: list[list[Label]]) -> tuple[AnyModel, float]:
+    """The model, and the processor time that it took."""
+    start = time.process_time()
+    return learner.fit(runs).model, time.process_time() - start
+
+
+def excess(learnt: AnyModel, true: AnyModel, runs: list[list[Label]]) -> str:
+    """In nats a step."""
+    return f"{log_loss(learnt, runs) - log_loss(true, runs):.4f}"
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--runs", type=int, default=1000, help="sharing 100,000 steps")
     arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
     length = 100_000 // options.runs
-    header(
-        "File",
-        "States",
-        "Rank",
-        *(f"Excess, {own}" for own in POLICIES),
-        "Seconds",
-        "EM's excess",
-        "EM's seconds",
-    )
+    skewed = "last observation, tested blind"
+    header("File", "States", "Rank", *POLICIES, skewed, "Seconds", f"EM: {skewed}", "Seconds")
     for path in sorted((options.data / "pomdp").iterdir()):
         try:
             model = load(path)
         except FormatError:
             continue
-        excesses = []
-        for policy in POLICIES:
-            train, test = (
-                draw(model, options.runs, length, policy, 2 * options.seed + n) for n in (0, 1)
-            )
-            learners: list[Learner[AnyModel]] = [SpectralPSR()]
-            learners += [EM(model.n_states, family=Transducer)] * (
-                policy == POLICIES[-1] and model.n_states <= EM_STATES
-            )
-            for learner in learners:
-                start, learnt = time.perf_counter(), learner.fit(train).model
-                taken = time.perf_counter() - start
-                excess = log_loss(learnt, test) - log_loss(model, test)
-                excesses += [f"{excess:.4f}", *[f"{taken:.1f}"] * (policy == POLICIES[-1])]
-        row(path.name.split(".")[0], model.n_states, minimise(model).n_states, *excesses)
+        trains, tests = (
+            [draw(model, options.runs, length, own, 2 * options.seed + n) for own in POLICIES]
+            for n in (0, 1)
+        )
+        fits = [timed(SpectralPSR(), train) for train in trains]
+        cells = [excess(fit, model, test) for (fit, _), test in zip(fits, tests, strict=True)]
+        off_policy = fits[1:2]
+        if model.n_states <= EM_STATES:
+            off_policy.append(timed(EM(model.n_states, family=Transducer), trains[1]))
+        for fit, taken in off_policy:
+            cells += excess(fit, model, tests[0]), f"{taken:.1f}"
+        row(path.name.split(".")[0], model.n_states, minimise(model).n_states, *cells)
 
 
 if __name__ == "__main__":
