@@ -27,20 +27,17 @@ class Trial:
 class Fit(Generic[M_co]):
     """A learnt model, and how it was reached. Printing it says what was chosen.
 
-        Attributes:
-            model: The result.
-            learner: The learner's name.
-            converged: True only if the learner met its own stopping rule, not a limit on work.
-            history: For an iterative learner, the training log-likelihood at each pass.
-            settings: What was used, including what was chosen from the data.
-            trials: The candidates that were compared.
-            n_estimated: The number of free parameters, if constraints left fewer than the model
-                stores. `free_parameters(fit)` gives the number in either case.
-    <<<<<<< HEAD
-            resampler: What `summary` refits with, if the learner offers intervals.
-    =======
-            notes: In words, anything that makes the model other than the method's own plain result.
-    >>>>>>> 350bceb (Add the paper's own NNSpectral, NNTensor and Quadratic)
+    Attributes:
+        model: The result.
+        learner: The learner's name.
+        converged: True only if the learner met its own stopping rule, not a limit on work.
+        history: For an iterative learner, the training log-likelihood at each pass.
+        settings: What was used, including what was chosen from the data.
+        trials: The candidates that were compared.
+        n_estimated: The number of free parameters, if constraints left fewer than the model
+            stores. `free_parameters(fit)` gives the number in either case.
+        notes: In words, anything that makes the model other than the method's own plain result.
+        resampler: What `summary` refits with, if the learner offers intervals.
     """
 
     model: M_co
