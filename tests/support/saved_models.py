@@ -14,6 +14,7 @@ from automata.models.language_model import LanguageModel
 from automata.models.ma import MA
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
 from automata.models.transducer import Transducer
+from automata.semirings.base import Semiring
 from automata.semirings.exact import BOOLEAN, NATURAL, RATIONAL
 from automata.semirings.floats import LOG, NONNEGATIVE, REAL, TROPICAL, VITERBI
 from automata.semirings.symbols import symbolic
@@ -36,6 +37,34 @@ def arcs(*rows):
 
 def words_up_to(alphabet, length):
     return [w for n in range(length + 1) for w in itertools.product(alphabet, repeat=n)]
+
+
+def typed(value):
+    if isinstance(value, tuple | frozenset):
+        return type(value)(map(typed, value))
+    return type(value), value
+
+
+def contents(model):
+    parts = getattr(model.operators, "parts", [model.operators])
+    arrays = [model.initial, model.final, *model.operators.stored(), *model.operators.arcs()]
+    return (
+        (type(model), model.semiring, list(map(type, parts)), list(map(typed, model.alphabet))),
+        typed(model.states),
+        [list(map(typed, a.flat)) if a.dtype == object else a.tobytes() for a in arrays],
+    )
+
+
+class Sets(Semiring):
+    name = "SETS"
+    zero = frozenset()
+    one = frozenset({""})
+
+    def add(self, left, right):
+        return left | right
+
+    def multiply(self, left, right):
+        return frozenset(x + y for x in left for y in right)
 
 
 def examples():

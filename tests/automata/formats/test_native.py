@@ -16,31 +16,14 @@ from automata.formats.io import load, save
 from automata.formats.native.document import to_document
 from automata.models.ma import MA
 from automata.models.stochastic import PFA
-from automata.semirings.base import Semiring
 from automata.semirings.exact import NATURAL
 from automata.semirings.floats import NONNEGATIVE, REAL
 from automata.semirings.symbols import symbolic
 from automata.storage.backoff import BackOff
-from tests.support.saved_models import arcs, examples, words_up_to
+from tests.support.saved_models import Sets, arcs, contents, examples, words_up_to
 
 FILES = Path(__file__).parent / "files"
 EXAMPLES = examples()
-
-
-def typed(value):
-    if isinstance(value, tuple | frozenset):
-        return type(value)(map(typed, value))
-    return type(value), value
-
-
-def contents(model):
-    parts = getattr(model.operators, "parts", [model.operators])
-    arrays = [model.initial, model.final, *model.operators.stored(), *model.operators.arcs()]
-    return (
-        (type(model), model.semiring, list(map(type, parts)), list(map(typed, model.alphabet))),
-        typed(model.states),
-        [list(map(typed, a.flat)) if a.dtype == object else a.tobytes() for a in arrays],
-    )
 
 
 def reloaded(model, folder, **options):
@@ -59,13 +42,6 @@ def load_edited(folder, name, edit):
 def test_a_model_comes_back_bit_for_bit(name, tmp_path):
     assert contents(reloaded(EXAMPLES[name], tmp_path)) == contents(EXAMPLES[name])
     json.loads((tmp_path / "model.json").read_text("ascii"), parse_constant=pytest.fail)
-
-
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_files_of_every_version_still_load(name):
-    """Each example is kept in the oldest version that holds it, and is still saved in that."""
-    version = to_document(EXAMPLES[name])["version"]
-    assert contents(load(FILES / f"version-{version}" / f"{name}.json")) == contents(EXAMPLES[name])
 
 
 def test_models_pickled_by_the_second_release_still_load():
@@ -92,23 +68,6 @@ def test_a_clipped_distribution_comes_back_as_one(stopping, tmp_path):
     assert np.array_equal(reloaded(clipped, tmp_path).log_prob(words), clipped.log_prob(words))
     with pytest.raises(FormatError, match="only json"):
         save(clipped, tmp_path / "other", "splearn")
-
-
-def test_a_clipped_distribution_of_version_one_still_loads():
-    clipped = load(FILES / "version-1" / "clipped.json")
-    assert (clipped.floor, clipped.stops, clipped.model("ab")) == (0.01, True, -0.125)
-
-
-class Sets(Semiring):
-    name = "SETS"
-    zero = frozenset()
-    one = frozenset({""})
-
-    def add(self, left, right):
-        return left | right
-
-    def multiply(self, left, right):
-        return frozenset(x + y for x in left for y in right)
 
 
 def test_a_users_semiring_is_named_and_must_be_passed(tmp_path):
