@@ -105,13 +105,27 @@ class _Learner:
             hypothesis, asked = table.hypothesis(table.image), list(self.oracle)
             # Words that have been asked already cost no query, and often refute the hypothesis.
             words += [asked[place] for place in self.random.integers(len(asked), size=_RECALLED)]
-            if not (words := table.refuting(hypothesis, words)):
+            if not (words := table.refuting(hypothesis, words + self._probes())):
                 self.rounds += 1
                 hypothesis, words = self._equivalence_query(hypothesis)
             if not words:
                 return hypothesis
-            for word in words[: 1 + hypothesis.n_states // 2]:
+            for word in words[: 1 + hypothesis.n_states // 4]:
                 table.refine(hypothesis, word)
+
+    def _probes(self) -> list[Symbols]:
+        """A random word from each state.
+
+        A teacher's counterexample often adds a single state. Where a hypothesis is far off, many
+        of these refute it, so the number of states grows geometrically.
+        """
+        if not (n_symbols := len(self.oracle.alphabet)):
+            return []
+        prefixes = self.table.prefixes
+        # The columns may hold every word of up to log n symbols, which would all pass.
+        shape = len(prefixes), 2 * len(prefixes).bit_length()
+        tails = self.random.integers(n_symbols, size=shape).tolist()
+        return [(*prefix, *tail) for prefix, tail in zip(prefixes, tails, strict=True)]
 
     def _equivalence_query(self, image: AnyModel) -> tuple[AnyModel, list[Symbols]]:
         """Counterexamples, and what they refute. If there are none, that is over the field."""

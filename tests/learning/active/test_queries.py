@@ -7,6 +7,7 @@ import sympy
 from hypothesis import given, settings
 
 from automata import (
+    MA,
     RATIONAL,
     REAL,
     InvalidSetting,
@@ -74,6 +75,17 @@ def test_a_long_counterexample_costs_few_queries():
     fit = learn_from_queries(target, "ab", RATIONAL, counterexample=teacher)
     assert equivalent(fit.model, target)
     assert fit.settings["membership_queries"] < 60
+
+
+def test_a_random_dfa_needs_few_calls_of_the_teacher():
+    targets, final = np.random.default_rng(0).integers([[[40]], [[2]]], size=(2, 40, 2)).tolist()
+    arcs = [(state, bit, targets[state][bit], 1) for state in range(40) for bit in (0, 1)]
+    target = MA.from_arcs(RATIONAL, {0: 1}, [own[0] for own in final], arcs)
+    fit = learn_from_queries(
+        target, [0, 1], RATIONAL, counterexample=lambda own: counterexample(own, target)
+    )
+    assert fit.model.n_states == hankel_rank(target) > 25
+    assert fit.settings["equivalence_queries"] < 10
 
 
 def test_it_learns_a_formula():
