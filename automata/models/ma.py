@@ -371,7 +371,10 @@ class MA(Generic[K]):
         model = model_of(self)
         parts, semiring = model.working, model.working.semiring
         if not isinstance(semiring, Field):
-            raise SemiringError(f"{semiring} has no subtraction; move to a field with over()")
+            advice = "move to a field with over()"
+            if semiring.boolean:
+                advice = "the words of a that b lacks are a & complement(b, alphabet=a.alphabet)"
+            raise SemiringError(f"{semiring} has no subtraction; {advice}")
         return model._on_same_states(parts._replace(initial=semiring.negate(parts.initial)))
 
     def __sub__(self: ModelOver[AnyField], other: "MA[K]") -> "MA[K]":

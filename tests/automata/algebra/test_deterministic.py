@@ -281,6 +281,11 @@ def test_the_boolean_operators_refuse_weights():
             operation()
 
 
+def test_subtracting_languages_is_refused_with_the_way_to_do_it():
+    with pytest.raises(SemiringError, match=r"a & complement\(b, alphabet=a.alphabet\)"):
+        nth_from_last(2) - nth_from_last(1)
+
+
 def test_a_tiny_automaton_does_not_wait_for_the_compiler():
     program = (
         "import sys; from automata import *;"
