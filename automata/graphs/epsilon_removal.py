@@ -1,7 +1,8 @@
 """Epsilon removal: one arc for each path that takes any number of epsilon arcs and then another.
 
 Defined when the useful epsilon cycles have a finite sum (Mohri, 2002). Costs one elimination among
-the states that epsilon arcs join, and is linear in the size of the result.
+the states that epsilon arcs join, and is linear in the size of the result. Unlike `relabel`, it
+keeps every state, stays linear on a chain of epsilon arcs, and needs no compiler.
 """
 
 from itertools import chain
@@ -9,15 +10,19 @@ from itertools import chain
 import numpy as np
 
 from automata.arrays import Flags, Indices, Weights
+from automata.errors import Divergent
 from automata.graphs.elimination import Elimination, Row, Rows, elimination_for
 from automata.graphs.exits import component_exits, exits_of, exits_without
 from automata.graphs.reachability import components
+from automata.limits import check_limit
 from automata.semirings.base import AnySemiring
 from automata.semirings.wide import narrowed, widened
 from automata.storage.base import Arcs, Storage
-from automata.storage.sparse import Sparse, joined
+from automata.storage.sparse import Sparse, joined, matches
 
-_STOP = -1  # the column of the final weights
+MAX_COPIED_ARCS = 30_000_000
+
+_STOP = -1  # the column of the final weights; each lower one stands for all the arcs of a state
 
 
 class _FloatElimination(Elimination):
@@ -56,21 +61,31 @@ def remove_epsilon(whole: Sparse, final: Weights, followed: Flags) -> tuple[Arcs
         return arcs.take(~epsilon), final
     places = np.full(size, -1)
     places[states] = np.arange(len(states))
-    links, own = arcs.take(linking), arcs.take(~epsilon & (places[arcs.sources] >= 0))
+    links, linked = arcs.take(linking), np.zeros(size, np.bool_)
+    linked[links.sources] = True
+    own, rest = (arcs.take(~epsilon & (linked[arcs.sources] == side)) for side in (True, False))
     links = links._replace(sources=places[links.sources], targets=places[links.targets])
     elimination = elimination_for(semiring)
     if semiring.sums_floats:
         elimination = _FloatElimination(semiring, _exits(whole, final, linking, links, states))
     stops = states[semiring.nonzero(final[states])]
-    sources = places[np.append(own.sources, stops)]
-    columns = np.append(own.symbols * size + own.targets, np.full(len(stops), _STOP))
-    weights = elimination.lift(np.concatenate([own.weights, final[stops]]))
+    # A closure leads each word's end back to a state of many arcs, so those are copied afterwards.
+    ends = states[np.bincount(rest.sources, minlength=size)[states] > 0]
+    sources = places[np.concatenate([own.sources, stops, ends])]
+    columns = np.concatenate(
+        [own.symbols * size + own.targets, 0 * stops + _STOP, _STOP - 1 - ends]
+    )
+    weights = np.concatenate([own.weights, final[stops], semiring.full(len(ends), semiring.one)])
+    weights = elimination.lift(weights)
     rows: list[Row] = [{} for _ in states]
     for source, column, weight in zip(
         sources.tolist(), columns.tolist(), weights.tolist(), strict=True
     ):
         rows[source][column] = weight
-    elimination.solve(links._replace(weights=elimination.lift(links.weights)), rows)
+    try:
+        elimination.solve(links._replace(weights=elimination.lift(links.weights)), rows)
+    except Divergent as error:
+        raise type(error)(f"a cycle of epsilon arcs has no total weight: {error}") from error
     sources = np.repeat(states, list(map(len, rows)))
     columns = np.fromiter(chain.from_iterable(rows), np.int64)
     values = chain.from_iterable(row.values() for row in rows)
@@ -78,7 +93,20 @@ def remove_epsilon(whole: Sparse, final: Weights, followed: Flags) -> tuple[Arcs
     closed = Arcs(sources, columns // size, columns % size, weights)
     final, stopping = final.copy(), columns == _STOP
     final[sources[stopping]] = weights[stopping]
-    return joined([arcs.take(~epsilon & (places[arcs.sources] < 0)), closed.take(~stopping)]), final
+    reaching = closed._replace(targets=_STOP - 1 - columns).take(
+        (columns < _STOP) & linked[sources]
+    )
+    return joined([rest, closed.take(columns >= 0), _followed_by(reaching, rest, whole)]), final
+
+
+def _followed_by(paths: Arcs, arcs: Arcs, whole: Storage) -> Arcs:
+    """Each of `paths`, and then each of `arcs` that leaves its target."""
+    count = np.bincount(arcs.sources, minlength=whole.n_states)[paths.targets].sum()
+    check_limit(int(count), MAX_COPIED_ARCS, "new arcs in a closure")
+    first, second = matches(paths.targets, arcs.sources)
+    with np.errstate(over="ignore"):  # such a weight is refused when the model is validated
+        weights = whole.semiring.times(paths.weights[first], arcs.weights[second])
+    return Arcs(paths.sources[first], arcs.symbols[second], arcs.targets[second], weights)
 
 
 def _exits(whole: Sparse, final: Weights, linking: Flags, links: Arcs, states: Indices) -> Weights:

@@ -11,7 +11,6 @@ import numpy as np
 
 from automata.arrays import Codes, Floats, Indices, Weights, frozen
 from automata.engine.portable import portable, portable_inline
-from automata.errors import Divergent
 from automata.graphs.adjacency import Adjacency, sinks_first, trimmed
 from automata.graphs.arithmetic import Scalars, Weight, arithmetic_of
 from automata.graphs.growing import (
@@ -94,10 +93,7 @@ def _eliminated(automaton: Adjacency, symbols: Codes, n_symbols: int) -> Adjacen
     arcs = rows.listed()
     arcs = arcs._replace(symbols=np.where(symbols < 0, n_symbols, symbols)[arcs.symbols])
     whole = Sparse(semiring, n_symbols + 1, len(final), arcs)
-    try:
-        arcs, final = remove_epsilon(whole, final, np.ones(len(final), np.bool_))
-    except Divergent as error:
-        raise type(error)(f"a cycle of epsilon arcs has no total weight: {error}") from error
+    arcs, final = remove_epsilon(whole, final, np.ones(len(final), np.bool_))
     rows = Sparse(semiring, n_symbols, len(final), arcs).rows()
     return trimmed(Adjacency(semiring, n_symbols, initial, rows, frozen(final)))
 

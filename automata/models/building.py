@@ -12,7 +12,7 @@ import numpy as np
 from automata.alphabet import Alphabet, Label, Word, plain_label
 from automata.arrays import Indices, Weights
 from automata.engine.corpus.encoding import encode_complete, scan
-from automata.errors import Divergent, InvalidModel, SemiringError
+from automata.errors import InvalidModel, SemiringError
 from automata.graphs.epsilon_removal import remove_epsilon
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.parts import Parts
@@ -156,10 +156,7 @@ def without_epsilon(
         whole = Sparse(semiring, n_symbols + 1, size, arcs)
         # A cycle that no accepting path uses may diverge without harm.
         useful = Parts(alphabet, initial, whole, final).useful()
-        try:
-            arcs, final = remove_epsilon(whole, final, useful)
-        except Divergent as error:
-            raise type(error)(f"a cycle of epsilon arcs has no total weight: {error}") from error
+        arcs, final = remove_epsilon(whole, final, useful)
     return Parts(alphabet, initial, Sparse(semiring, n_symbols, size, arcs), final)
 
 

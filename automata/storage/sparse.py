@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from automata.arrays import Flags, Indices, Weights, frozen, offsets_of, ranges
+from automata.arrays import Codes, Flags, Indices, Weights, frozen, offsets_of, ranges
 from automata.errors import InvalidModel
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.semirings.base import AnySemiring
@@ -215,6 +215,15 @@ def relabelled_arcs(arcs: Arcs, symbols: Indices) -> Arcs:
     """A copy, on symbol `i`, of each arc on `symbols[i]`."""
     new, old = matches(symbols, arcs.symbols)
     return arcs.take(old)._replace(symbols=new)
+
+
+def grouped(keys: Indices | Codes, bound: int) -> tuple[Indices, Indices]:
+    """The distinct `keys`, which are below `bound`, in order; and each key's place among them."""
+    if bound > 16 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.zeros(bound, np.bool_)
+    present[keys] = True
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
 
 
 def matches(left: Indices, right: Indices) -> tuple[Indices, Indices]:

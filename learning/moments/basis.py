@@ -17,6 +17,7 @@ from automata.errors import InvalidSetting
 from automata.limits import check_cells, check_limit
 from automata.semirings.floats import REAL
 from automata.settings import check_integer
+from automata.storage.sparse import grouped
 
 MAX_BASIS = 2_000_000
 """The most prefixes, or suffixes, in a basis."""
@@ -158,15 +159,6 @@ def frequent_words(
     depths = np.repeat(np.arange(len(parents)), list(map(len, parents)))
     tree = BasisTree(np.concatenate(parents), np.concatenate(symbols), depths, deepest)
     return _pruned(tree, _heaviest(np.concatenate(counts), size))
-
-
-def grouped(keys: Indices, bound: int) -> tuple[Indices, Indices]:
-    """The distinct `keys`, which are below `bound`, in order; and each key's place among them."""
-    if bound > 16 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    present = np.zeros(bound, np.bool_)
-    present[keys] = True
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
 
 
 def _least_count(counts: list[Floats], size: int | None) -> float:

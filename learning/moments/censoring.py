@@ -15,9 +15,9 @@ import numpy as np
 from automata.arrays import Codes, Floats, Indices, offsets_of, ranges
 from automata.engine.corpus.words import Words
 from automata.semirings.floats import REAL
+from automata.storage.sparse import grouped
 from learning.data.distinct import Distinct, distinct
 from learning.data.sample import Sample
-from learning.moments.basis import grouped
 
 _LONGEST_MATCH = 8
 # A match of more than one symbol needs this many donors, and this many for each cut that it serves.

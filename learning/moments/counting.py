@@ -16,6 +16,7 @@ from automata.engine.corpus.encoding import encode_complete
 from automata.engine.corpus.words import Words
 from automata.limits import check_cells
 from automata.semirings.floats import REAL
+from automata.storage.sparse import grouped
 from learning.data.sample import Sample
 from learning.moments.basis import (
     MAX_BASIS_LENGTH,
@@ -23,7 +24,6 @@ from learning.moments.basis import (
     BasisTree,
     TextScan,
     frequent_words,
-    grouped,
 )
 from learning.moments.censoring import Completed, completed, horizon, whole_word_weights
 

@@ -21,9 +21,10 @@ from automata.errors import InvalidSample, InvalidSetting
 from automata.limits import check_cells
 from automata.semirings.base import AnyField
 from automata.settings import check_choice
+from automata.storage.sparse import grouped
 from learning.data.sample import Sample, training_sample
 from learning.estimation.unigram import smoothed_unigram
-from learning.moments.basis import Basis, as_basis, grouped
+from learning.moments.basis import Basis, as_basis
 from learning.moments.counting import BlockSide, Shifts, count
 
 Series: TypeAlias = Literal["context", "string", "prefix", "substring"]

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from automata.alphabet import UNKNOWN, Alphabet, Label, Marker
-from automata.arrays import Codes, Indices, Weights, frozen
+from automata.arrays import Codes, Indices, frozen
 from automata.graphs.adjacency import Adjacency
 from automata.graphs.compose import EPSILON, Keyed, Operand, keyed, product
 from automata.graphs.relabel import relabelled
@@ -26,6 +26,7 @@ from automata.models.operations import check_commuting
 from automata.models.parts import Parts, check_one_semiring
 from automata.models.products import partners
 from automata.settings import check_choice
+from automata.storage.sparse import grouped
 
 _INPUT, _OUTPUT = range(2)
 _MOST_UNUSED_PAIRS = 1024
@@ -176,13 +177,7 @@ def _decoded(first: _Tapes, second: _Tapes, automaton: Adjacency) -> tuple[Alpha
         if not (rows.symbols == size - 1).any():
             pairs.pop()
         return Alphabet(pairs), automaton._replace(n_symbols=len(pairs))
-    symbols: Weights
-    if size <= 8 * len(rows.symbols):
-        used = np.zeros(size, np.bool_)
-        used[rows.symbols] = True
-        codes, symbols = np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[rows.symbols]
-    else:
-        codes, symbols = np.unique(rows.symbols, return_inverse=True)
+    codes, symbols = grouped(rows.symbols, size)
     ins, outs = (own.tolist() for own in np.divmod(codes, len(outputs)))
     named = zip(map(inputs.__getitem__, ins), map(outputs.__getitem__, outs), strict=True)
     rows = rows._replace(symbols=frozen(symbols.astype(np.int32, copy=False)))

@@ -15,6 +15,7 @@ from automata.errors import Argument, FormatError
 from automata.formats.foreign import named
 from automata.formats.lines import Lines
 from automata.formats.openfst.symbol_tables import EPSILON, is_number, is_table_name
+from automata.storage.sparse import grouped
 
 _EPSILONS = ("@0@", "@_EPSILON_SYMBOL_@", "<eps>", "<epsilon>")
 _ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", ":": "@_COLON_@"}
@@ -32,8 +33,8 @@ def read_bare(lines: Lines, places: Indices, alphabet: Alphabet | None) -> tuple
     numbers = lines.indices(places, "label")
     if alphabet is not None:
         return named(int(numbers.max(initial=0)), alphabet), numbers - 1
-    distinct = np.union1d(numbers, [0])
-    return Alphabet(distinct[1:].tolist()), np.searchsorted(distinct, numbers) - 1
+    distinct, places = grouped(np.append(0, numbers), int(numbers.max(initial=0)) + 1)
+    return Alphabet(distinct[1:].tolist()), places[1:] - 1
 
 
 def _read_names(

@@ -27,6 +27,7 @@ from automata.models.ma import MA, AnyModel
 from automata.semirings.base import AnySemiring
 from automata.semirings.floats import NONNEGATIVE, TROPICAL
 from automata.storage.base import Arcs
+from automata.storage.sparse import grouped
 
 # foma writes a blank as itself, and this arc would pass for a final state and its cost.
 _BLANK_ARC = re.compile(r"^([0-9]+\t[0-9]+\t) \t $", re.M)
@@ -52,11 +53,13 @@ def read(file: ModelFile, options: FileOptions) -> AnyModel:
     for path in (own for own in (options.symbols, options.output_symbols) if own is not None):
         with placed(path):
             tables.append(read_table(read_text(path)))
-    lines = Lines(_BLANK_ARC.sub(r"\1@_SPACE_@\t@_SPACE_@", file.text))
+    text = file.text
+    lines = Lines(_BLANK_ARC.sub(r"\1@_SPACE_@\t@_SPACE_@", text) if " \t " in text else text)
     alphabet, start, arcs, stops, stop_costs = _read_lines(lines, tables, options)
     columns = arcs.sources, arcs.targets, stops, start
-    states = np.unique(np.concatenate(columns))
-    sources, targets, stops, first = (np.searchsorted(states, column) for column in columns)
+    named = np.concatenate(columns)
+    states, places = grouped(named, int(named.max(initial=0)) + 1)
+    sources, targets, stops, first = np.split(places, np.cumsum(list(map(len, columns[:-1]))))
     check_limit(len(states), MAX_STATES, "states")
     arcs = arcs._replace(sources=sources, targets=targets)
     if (arcs.weights == math.inf).any():
@@ -84,7 +87,7 @@ def _read_lines(lines: Lines, tables: list[SymbolTable], options: FileOptions) -
     targets = lines.indices(firsts + 1, "state")
     cost_field = _cost_field(lines, arcs, tables[0] if tables else None, options.acceptor)
     paired = options.acceptor is False
-    places = (firsts[:, None] + [2, 3]).ravel() if paired else firsts + 2
+    places: Indices = (firsts[:, None] + np.arange(2, 4)).ravel() if paired else firsts + 2
     if len(tables) == 2:
         sides = [_looked_up(lines, places[side::2], own) for side, own in enumerate(tables)]
     else:
@@ -148,10 +151,10 @@ def _paired(
     """The pairs that occur, and each arc's symbol. Epsilon on both sides stays `EPSILON`."""
     firsts, seconds = [None, *read], [None, *written]
     keys = (inputs + 1) * len(seconds) + outputs + 1
-    distinct = np.union1d(keys, [0])
+    distinct, places = grouped(np.append(0, keys), len(firsts) * len(seconds))
     pairs = (divmod(key, len(seconds)) for key in distinct[1:].tolist())
     alphabet = Alphabet((firsts[given], seconds[made]) for given, made in pairs)
-    return alphabet, np.searchsorted(distinct, keys) - 1
+    return alphabet, places[1:] - 1
 
 
 def _read_costs(lines: Lines, rows: Indices, field: int) -> Floats:

@@ -59,13 +59,16 @@ def write(model: AnyModel, path: FilePath, options: FileOptions) -> Files:
     if two_sided:
         outputs = (name_of[-1][label] for label in (*columns[1], END))
         fields = [f"{given}\t{made}" for given, made in zip(fields, outputs, strict=True)]
-    lines, taken = [], set(names)
-    listed = _listed(model, declares=pairs or not tables)
-    for source, symbol, target, cost in zip(*(column.tolist() for column in listed), strict=True):
-        line = str(source) if symbol == _FINAL else f"{source}\t{target}\t{fields[symbol]}"
-        # A fifth field makes it clear that the fourth is a label.
-        priced = cost or (two_sided and symbol != _FINAL)
-        lines.append(f"{line}\t{_spelt(cost, taken)}\n" if priced else f"{line}\n")
+    sources, codes, targets, costs = _listed(model, declares=pairs or not tables)
+    # Costs repeat, so each is spelt once. A fifth field makes it clear that the fourth is a label.
+    (distinct, places), taken = np.unique(costs, return_inverse=True), set(names)
+    endings = np.array([f"\t{_spelt(cost, taken)}\n" for cost in distinct.tolist()], object)[places]
+    endings[(costs == 0) & ~((codes != _FINAL) & two_sided)] = "\n"
+    rows = zip(*(own.tolist() for own in (sources, codes, targets, endings)), strict=True)
+    lines = [
+        f"{source}{end}" if symbol == _FINAL else f"{source}\t{target}\t{fields[symbol]}{end}"
+        for source, symbol, target, end in rows
+    ]
     return [(path, "".join(lines)), *tables]
 
 

@@ -65,6 +65,15 @@ def test_epsilon_arcs_that_cannot_be_removed_are_refused(read):
         read("".join(star) + "0", semiring=LOG)
 
 
+def test_the_closure_of_a_large_lexicon_is_not_held_to_the_limit_of_elimination(read, monkeypatch):
+    monkeypatch.setattr("automata.graphs.elimination.MAX_NEW_ARCS", 100)
+    text = "".join(f"0 {n} {n} {n}.5\n{n} 0 0 0.25\n" for n in range(1, 51)) + "0\n"
+    assert read(text, semiring=TROPICAL)([7, 50, 7]) == 7.5 + 50.5 + 7.5 + 3 * 0.25
+    monkeypatch.setattr("automata.graphs.epsilon_removal.MAX_COPIED_ARCS", 50 * 50 - 1)
+    with pytest.raises(LimitExceeded, match="new arcs"):
+        read(text, semiring=TROPICAL)
+
+
 def test_thousands_of_states_may_share_epsilon_cycles(read):
     star = [f"{at} 0 0 5.5\n0 {at} 0 4.5\n" for at in range(1, 5000)]
     model = read("".join(star) + "0", semiring=LOG)

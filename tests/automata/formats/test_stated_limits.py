@@ -7,15 +7,15 @@ from automata import limits
 from automata.engine.backends import base as backends
 from automata.formats import text
 from automata.formats.native import document, labels, polynomials
-from automata.graphs import elimination
+from automata.graphs import elimination, epsilon_removal
 from automata.semirings import ratios, symbols
 
 PAGE = Path(__file__).parents[3] / "docs" / "model-files.md"
+MODULES = [limits, backends, elimination, epsilon_removal, ratios, symbols]
+MODULES += [labels, document, polynomials, text]
 
 
-@pytest.mark.parametrize(
-    "module", [limits, backends, elimination, labels, document, polynomials, text, ratios, symbols]
-)
+@pytest.mark.parametrize("module", MODULES)
 def test_the_manual_states_every_limit(module):
     stated = re.findall(r"^\| .* \| ([\d,]+)", PAGE.read_text("utf-8").split("## Limits")[1], re.M)
     values = {f"{value:,}" for name, value in vars(module).items() if name.startswith("MAX_")}
