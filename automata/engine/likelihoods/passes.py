@@ -9,23 +9,33 @@ costs states squared.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from automata.arrays import Codes, Floats, Indices, log_of
-from automata.engine.likelihoods.abreast import decode_abreast, score_abreast, suits_lanes
-from automata.engine.likelihoods.logs import backtrack, best_forward, log_backward, log_forward
-from automata.engine.likelihoods.narrow import (
-    narrow_backtrack,
-    narrow_backward,
-    narrow_best,
-    narrow_forward,
+from automata.engine.likelihoods.extended import (
+    ExtendedMoves,
+    extended_backward,
+    extended_forward,
+    extended_moves,
+)
+from automata.engine.likelihoods.in_register import (
+    register_backtrack,
+    register_backward,
+    register_forward,
+    register_viterbi,
+)
+from automata.engine.likelihoods.inter_sequence import (
+    inter_sequence_forward,
+    inter_sequence_viterbi,
+    suits_inter_sequence,
 )
 from automata.engine.likelihoods.scaled import new_cursors, scaled_backward, scaled_forward
 from automata.engine.likelihoods.tables import StepBlock, chain_tables
+from automata.engine.likelihoods.viterbi import backtrack, viterbi_forward
 from automata.engine.simd.vectors import LANES, aligned
 from automata.engine.threads import in_order
 
@@ -84,7 +94,7 @@ class _Run(NamedTuple):
 
 
 class _Passed(NamedTuple):
-    """A block after its forward pass, its words' logs, and whether it is scaled or in logs."""
+    """A block after its forward pass, its words' logs, and whether it was the scaled one."""
 
     block: StepBlock
     logs: Floats
@@ -99,17 +109,26 @@ class HiddenChain:
         self._start = self._tables.padding.copy()
         self._start[0, : self._size] = log_of(initial)
         self._width = self._start.shape[1]
-        self._narrow = self._width == LANES
+        self._in_register = self._width == LANES
         self._height = min(_BLOCK_STEPS, max(_BLOCK_CELLS // self._width, 16))
+        # If the second step cannot reach a state that a later one can, as from left to right,
+        # the scaled pass would always give up.
+        self._scalable = bool(
+            transition.all() or ((initial @ transition > 0) == transition.any(axis=0)).all()
+        )
+
+    @cached_property
+    def _extended(self) -> ExtendedMoves:
+        return extended_moves(self._tables)
 
     def log_probs(self, offsets: Indices, add_logs: AddLogs) -> Floats:
         """The log-likelihood of each word."""
 
         def score(slots: list[_Slot], run: _Run) -> Floats:
             start, logs = self._start, np.zeros(len(run.stretches[0].bounds) - 1)
-            if suits_lanes(self._size, run.stretches[0].bounds):
+            if self._scalable and suits_inter_sequence(self._size, run.stretches[0].bounds):
                 block = _filled(slots[0], run.stretches[0], start, add_logs)
-                if score_abreast(self._tables, block, own := logs.copy()):
+                if inter_sequence_forward(self._tables, block, own := logs.copy()):
                     return own
             for stretch in run.stretches:
                 block, more, scaled = self._forward(add_logs, slots[0], stretch, start)
@@ -126,7 +145,9 @@ class HiddenChain:
             start = self._start
             for stretch in run.stretches:
                 block = _filled(slots[0], stretch, start, add_logs)
-                log_forward(self._tables, block, own := np.empty(len(block.likelihoods)), True)
+                extended_forward(
+                    self._extended, block, own := np.empty(len(block.likelihoods)), True
+                )
                 steps[stretch.own], start = own[stretch.resumed :], _checkpoint(block)
             return start[0, : self._size]
 
@@ -156,19 +177,23 @@ class HiddenChain:
     def viterbi(self, offsets: Indices, add_logs: AddLogs) -> tuple[Floats, Codes]:
         """The log-weight of each word's best path, and the state at each step."""
         path = np.empty(offsets[-1], np.int32)
-        ahead, back = (narrow_best, narrow_backtrack) if self._narrow else (best_forward, backtrack)
+        ahead, back = (
+            (register_viterbi, register_backtrack)
+            if self._in_register
+            else (viterbi_forward, backtrack)
+        )
 
         def forward(slot: _Slot, stretch: _Stretch, start: Floats) -> _Passed:
             ahead(self._tables, block := _filled(slot, stretch, start, add_logs))
             return _Passed(block, np.zeros(len(stretch.bounds) - 1), False)
 
         def decode(slots: list[_Slot], run: _Run) -> Floats:
-            if suits_lanes(self._size, (stretch := run.stretches[0]).bounds):
+            if suits_inter_sequence(self._size, (stretch := run.stretches[0]).bounds):
                 block = _filled(slots[0], stretch, self._start, add_logs)
                 logs = np.zeros(len(stretch.bounds) - 1)
-                decode_abreast(self._tables, block, logs, path[stretch.first :])
+                inter_sequence_viterbi(self._tables, block, logs, path[stretch.first :])
                 return logs
-            logs, blocks = _there_and_back(forward, slots, run, self._start)
+            logs, blocks = _checkpointed(forward, slots, run, self._start)
             for stretch, (block, _, _) in blocks:
                 if stretch is run.stretches[-1]:
                     words, rows = stretch.filled
@@ -189,8 +214,11 @@ class HiddenChain:
         run: _Run,
     ) -> tuple[Floats, list[Floats]]:
         tables, size, last = self._tables, self._size, run.stretches[-1]
-        backward, (words, rows) = narrow_backward if self._narrow else scaled_backward, last.filled
-        logs, blocks = _there_and_back(partial(self._forward, add_logs), slots, run, self._start)
+        backward, (words, rows) = (
+            register_backward if self._in_register else scaled_backward,
+            last.filled,
+        )
+        logs, blocks = _checkpointed(partial(self._forward, add_logs), slots, run, self._start)
         (pairs, moves), sums = np.zeros((2, self._width, self._width)), list[Floats]()
         edge = ends = self._start[:0]
         for stretch, (block, _, scaled) in blocks:
@@ -202,19 +230,21 @@ class HiddenChain:
             if scaled:
                 backward(tables, block, new_cursors(), pairs, counts)
             else:
-                log_backward(tables, block, moves)
+                extended_backward(self._extended, block, aligned(size, LANES), moves)
             edge = block.posteriors[stretch.bounds[words]]
             sums = _added(sums, collect(stretch.own, block.posteriors[stretch.resumed :]))
         moves = (moves[:size] + pairs[:size] * tables.moves[:size])[:, :size]
         return logs, [edge.sum(axis=0)[:size], moves, ends.sum(axis=0)[:size], *sums]
 
     def _forward(self, add_logs: AddLogs, slot: _Slot, stretch: _Stretch, start: Floats) -> _Passed:
-        block, logs = _filled(slot, stretch, start, add_logs), np.zeros(len(stretch.bounds) - 1)
-        forward = narrow_forward if self._narrow else scaled_forward
-        if forward(self._tables, block, new_cursors(), logs):
-            return _Passed(block, logs, True)
+        logs = np.zeros(len(stretch.bounds) - 1)
+        if self._scalable:
+            forward = register_forward if self._in_register else scaled_forward
+            block = _filled(slot, stretch, start, add_logs)
+            if forward(self._tables, block, new_cursors(), logs):
+                return _Passed(block, logs, True)
         block, words = _filled(slot, stretch, start, add_logs), stretch.filled[0]
-        log_forward(self._tables, block, steps := np.empty(len(block.likelihoods)), False)
+        extended_forward(self._extended, block, steps := np.empty(len(block.likelihoods)), False)
         logs[:] = 0
         logs[words] = np.add.reduceat(steps, stretch.bounds[words])
         return _Passed(block, logs, False)
@@ -244,7 +274,7 @@ def _filled(slot: _Slot, stretch: _Stretch, start: Floats, add_logs: AddLogs) ->
     return StepBlock(stretch.bounds, start, *arrays, _NUMBERS)
 
 
-def _there_and_back(
+def _checkpointed(
     forward: Callable[[_Slot, _Stretch, Floats], _Passed],
     slots: list[_Slot],
     run: _Run,

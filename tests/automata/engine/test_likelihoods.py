@@ -108,6 +108,21 @@ def test_a_path_that_underflows_at_the_end_of_a_block_may_still_win(size, monkey
     )
 
 
+@pytest.mark.parametrize("outlier", [0, -3e15, -1e299])
+def test_a_long_left_to_right_word_keeps_its_digits_after_any_outlier(outlier):
+    transition = np.array([[0.99, 0.01, 0], [0, 0.99, 0.01], [0, 0, 1]])
+    logs = np.random.default_rng(0).normal(-5, 1, (3000, 3)) + np.eye(3).repeat(1000, axis=0)
+    logs[500] = [0, -np.inf, -np.inf]
+    total, posteriors, pairs, _ = textbook(np.eye(3)[0], transition, logs)
+    logs[500, 0] = outlier
+    found = passes.HiddenChain(np.eye(3)[0], transition).smoothed(
+        np.array([0, 3000]), adder(logs), np.ones(1), lambda _, rows: [rows[:, :3].copy()]
+    )
+    assert found.logs == pytest.approx(total + outlier, rel=1e-14)
+    assert_allclose(found.collected[0], posteriors, atol=1e-9)
+    assert_allclose(found.moves, pairs, rtol=1e-9)
+
+
 def test_an_impossible_word_leaves_its_neighbours_alone():
     logs = np.zeros((6, 2))
     logs[3] = -np.inf
@@ -129,7 +144,7 @@ def test_words_that_share_the_lanes_get_what_they_get_alone(size, spread, triang
     chain = passes.HiddenChain(np.full(size, 1 / size), transition / transition.sum(1)[:, None])
     offsets = offsets_of(np.array([0, 1, *random.integers(50, 90, 27), 0, 2]))
     logs = random.normal(0, spread, (offsets[-1], size))
-    assert passes.suits_lanes(size, offsets)
+    assert passes.suits_inter_sequence(size, offsets)
     for _ in "possible", "one impossible":
         given = offsets, adder(logs)
         scores, (best, path) = chain.log_probs(*given), chain.viterbi(*given)

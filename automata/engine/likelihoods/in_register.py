@@ -33,12 +33,12 @@ from automata.engine.simd.vectors import (
     where,
 )
 
-WHOLE = 2.0**52  # a state is added to this, so that its number is in the lowest bits
+STATE_BASE = 2.0**52  # a state is added to this, so that its number is in the lowest bits
 _AHEAD = 4  # rows by which the exponentials run ahead of the recursion, and the shifts of those
 
 
 @lean_kernel
-def narrow_forward(tables: ChainTables, block: StepBlock, cursors: Codes, logs: Floats) -> bool:
+def register_forward(tables: ChainTables, block: StepBlock, cursors: Codes, logs: Floats) -> bool:
     """As `scaled_forward`."""
     bounds, likelihoods, forward, moves = (
         block.bounds,
@@ -77,7 +77,7 @@ def narrow_forward(tables: ChainTables, block: StepBlock, cursors: Codes, logs: 
 
 
 @lean_kernel
-def narrow_backward(
+def register_backward(
     tables: ChainTables, block: StepBlock, cursors: Codes, pairs: Floats, counts: bool
 ) -> None:
     """As `scaled_backward`."""
@@ -114,8 +114,8 @@ def _product(vector: Vector, matrix: Floats) -> Vector:
 
 
 @lean_kernel
-def narrow_best(tables: ChainTables, block: StepBlock) -> None:
-    """As `best_forward`, but it leaves back pointers in place of the likelihoods."""
+def register_viterbi(tables: ChainTables, block: StepBlock) -> None:
+    """As `viterbi_forward`, but it leaves back pointers in place of the likelihoods."""
     bounds, likelihoods, log_moves = block.bounds, block.likelihoods, tables.log_moves
     for word in range(len(bounds) - 1):
         first, end = bounds[word], bounds[word + 1]
@@ -123,11 +123,11 @@ def narrow_best(tables: ChainTables, block: StepBlock) -> None:
             continue
         logs = add(load(block.start, 0, 0), load(likelihoods, first, 0))
         for row in range(first + 1, end):
-            best, sources = add(load(log_moves, 0, 0), lane(logs, 0)), filled(1, WHOLE)
+            best, sources = add(load(log_moves, 0, 0), lane(logs, 0)), filled(1, STATE_BASE)
             for state in range(1, LANES):
                 if state < len(log_moves):
                     arriving = add(load(log_moves, state, 0), lane(logs, state))
-                    sources = where(at_least(arriving, best), WHOLE + state, sources)
+                    sources = where(at_least(arriving, best), STATE_BASE + state, sources)
                     best = maximum(best, arriving)
             logs = add(best, load(likelihoods, row, 0))
             store(sources, likelihoods, row, 0)
@@ -135,7 +135,7 @@ def narrow_best(tables: ChainTables, block: StepBlock) -> None:
 
 
 @lean_kernel
-def narrow_backtrack(tables: ChainTables, block: StepBlock, path: Codes) -> None:
+def register_backtrack(tables: ChainTables, block: StepBlock, path: Codes) -> None:
     """As `backtrack`."""
     bounds, pointers = block.bounds, block.likelihoods.view(np.int64)
     for word in range(len(bounds) - 1):

@@ -1,4 +1,4 @@
-"""Scores and best paths of many words under a few states, with a word in each SIMD lane.
+"""Inter-sequence SIMD: scores and best paths under a few states, with a word in each lane.
 
 A few states would leave most of a vector empty, and each step would wait for the one before. Here a
 group of words is copied to a table with a row for each step and state. A word that is shorter than
@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from automata.arrays import Codes, Floats, Indices
-from automata.engine.likelihoods.narrow import WHOLE
+from automata.engine.likelihoods.in_register import STATE_BASE
 from automata.engine.likelihoods.scaled import LEAST, RESCALE_BELOW
 from automata.engine.likelihoods.tables import ChainTables, StepBlock
 from automata.engine.simd.exponential import exponential
@@ -34,7 +34,7 @@ from automata.engine.simd.vectors import (
 _MOST_STATES = 4
 
 
-def suits_lanes(size: int, bounds: Indices) -> bool:
+def suits_inter_sequence(size: int, bounds: Indices) -> bool:
     """Whether the words would fill half of the lanes, and a group's table fits in their block."""
     if size > _MOST_STATES or len(bounds) <= LANES:
         return False
@@ -43,7 +43,7 @@ def suits_lanes(size: int, bounds: Indices) -> bool:
 
 
 @lean_kernel
-def score_abreast(tables: ChainTables, block: StepBlock, logs: Floats) -> bool:
+def inter_sequence_forward(tables: ChainTables, block: StepBlock, logs: Floats) -> bool:
     """Set each word's log-likelihood, as `scaled_forward` does."""
     table, size, lowest = block.forward, len(tables.log_moves), filled(1, 1.0)
     for first in range(0, len(logs), LANES):
@@ -84,7 +84,9 @@ def score_abreast(tables: ChainTables, block: StepBlock, logs: Floats) -> bool:
 
 
 @lean_kernel
-def decode_abreast(tables: ChainTables, block: StepBlock, logs: Floats, path: Codes) -> None:
+def inter_sequence_viterbi(
+    tables: ChainTables, block: StepBlock, logs: Floats, path: Codes
+) -> None:
     """Set each word's best path and its log-weight. Ties fall as they do in `backtrack`."""
     table, pointers, size = block.forward, block.posteriors, len(tables.log_moves)
     for first in range(0, len(logs), LANES):
@@ -92,11 +94,11 @@ def decode_abreast(tables: ChainTables, block: StepBlock, logs: Floats, path: Co
         longest = _transpose(block, size, first, count)
         for top in range(size, longest * size, size):
             for state in range(size):
-                best, sources = filled(1, -math.inf), filled(1, WHOLE)
+                best, sources = filled(1, -math.inf), filled(1, STATE_BASE)
                 for source in range(size):
                     move = entry(tables.log_moves, source, state)
                     arriving = add(load(table, top - size + source, 0), move)
-                    sources = where(at_least(arriving, best), WHOLE + source, sources)
+                    sources = where(at_least(arriving, best), STATE_BASE + source, sources)
                     best = maximum(best, arriving)
                 store(add(best, load(table, top + state, 0)), table, top + state, 0)
                 store(sources, pointers, top + state, 0)
