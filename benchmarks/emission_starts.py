@@ -25,13 +25,13 @@ _NATS = 3.0  # a fit within so many of the best has reached it
 
 
 class KMeansOnly(HMMOf[Any]):
-    def rival_start(self, data: Series, n_states: int, random: np.random.Generator) -> None:
+    def second_start(self, data: Series, n_states: int, random: np.random.Generator) -> None:
         return None
 
 
 class KernelOnly(HMMOf[Any]):
     def initialise(self, data: Series, n_states: int, random: np.random.Generator) -> Arrays:
-        return cast(Estimate, self.rival_start(data, n_states, random)).parameters
+        return cast(Estimate, self.second_start(data, n_states, random)).parameters
 
 
 def sticky(size: int, stay: float) -> Floats:

@@ -97,7 +97,7 @@ class Fit(Generic[M_co]):
             facts["fit"] = "converged" if self.converged else "did not converge"
             facts |= self.resampler.criteria(self.model, self.n_estimated, words)
             refits = self.resampler.refits(words, bootstrap, seed) if bootstrap else None
-        return summary_of(self.model, facts, refits, level, digits, max_states)
+        return summary_of(self.model, facts, refits, level, digits, max_states, self.notes)
 
     def __repr__(self) -> str:
         return f"<Fit by {self.learner}: {self.model!r}>"

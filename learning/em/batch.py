@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import (
     TYPE_CHECKING,
     Any,
+    Literal,
     Unpack,
     cast,
     overload,
@@ -24,13 +25,14 @@ from automata.models.ma import MA
 from automata.models.stochastic import PFA
 from automata.models.transducer import Transducer
 from automata.semirings.floats import NonNegative
-from automata.settings import check_integer, check_number
+from automata.settings import check_choice, check_integer, check_number
 from learning.data.metrics import Scorer
 from learning.data.sample import Sample, known_states, training_sample
 from learning.data.selection import Selection, sizes_up_to
 from learning.data.states import KnownStates
 from learning.em.bootstrap import Bootstrap, Encoded
-from learning.em.criteria import bic
+from learning.em.criteria import aic, bic
+from learning.em.families.mixture_starts import mixture_family
 from learning.em.family import AnyFamily
 from learning.em.hooks import Arrays
 from learning.em.recursion import Passes, passes
@@ -48,6 +50,7 @@ _ROUNDING = 1e-9  # shards add up in another order, which must not change the wi
 class BatchKeywords(SharedKeywords, total=False):
     max_iter: int
     tol: float | None
+    criterion: Literal["aic", "bic"] | None
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class EM(EMSettings[Model]):
 
     Args:
         n_states: The number of states, or of clusters in a mixture. None takes it from `init`,
-            or chooses it on a split; for an `HMMOf`, by BIC.
+            or chooses it by `criterion`.
         family: `PFA`, `StoppingHMM`, `Process`, `HMM`, `Transducer`, an `HMMOf` or any `Family`.
             None follows `init` if that is a stochastic model, and is otherwise `PFA`.
         init: A model to start from, whose zeros stay zero; or a learner, which is fitted first.
@@ -76,11 +79,14 @@ class EM(EMSettings[Model]):
             With zero, exactly `max_iter` passes run. None is 1e-5, or less if the data is so
             large that a pass still gains a thousandth of a nat for each parameter; those
             further passes are accelerated by L-BFGS.
+        criterion: What chooses the size: "aic" or "bic". None is the loss on a split; for an
+            `HMMOf`, BIC.
     """
 
     _: KW_ONLY
     max_iter: int = 200
     tol: float | None = None
+    criterion: Literal["aic", "bic"] | None = None
 
     if TYPE_CHECKING:
         # mypy asks for an implementation, which the dataclass supplies.
@@ -143,6 +149,7 @@ class EM(EMSettings[Model]):
         super().__post_init__()
         check_integer("max_iter", self.max_iter, minimum=0)
         check_number("tol", self.tol, optional=True)
+        check_choice("criterion", self.criterion, ("aic", "bic", None))
 
     def fit(self, words: Iterable[object] | Remote, /) -> Fit[Model]:
         """Learn from a `Sample`, any iterable of words, or the shards that `distribute` gives."""
@@ -164,8 +171,9 @@ class EM(EMSettings[Model]):
         whole = len(pilot) == source.extent.length
         result = self._finished(family, source, found.leaders if whole else found.leaders[-1:])
         model = family.model(result.parameters)
-        if isinstance(self.init, MA) and isinstance(model, MA) and size == self.init.n_states:
-            model = model.with_states(self.init.names if model.n_states == size else None)
+        if isinstance(self.init, MA) and isinstance(model, MA):
+            kept = model.n_states == self.init.n_states
+            model = model.with_states(self.init.names if kept else None)
         settings = {"n_states": size, "family": family.name}
         if found.trials:
             settings["starts_raced_first"] = self.restarts
@@ -173,7 +181,13 @@ class EM(EMSettings[Model]):
         resamples = isinstance(pilot, Encoded)
         bootstrap = Bootstrap(family, result.parameters, source.extent) if resamples else None
         outcome = result.converged, result.history, settings, trials
-        return Fit(model, "EM", *outcome, n_estimated=free, resampler=bootstrap)
+        notes = family.diagnostics(result.counts)
+        return Fit(model, "EM", *outcome, n_estimated=free, notes=notes, resampler=bootstrap)
+
+    @property
+    def _family(self) -> AnyFamily[Model]:
+        mixture = mixture_family(self._options, self.family)
+        return super()._family if mixture is None else cast(AnyFamily[Model], mixture)
 
     def _fit_known(self, sample: Sample) -> Fit[Model]:
         """Learn from a sample in which some states are known."""
@@ -252,8 +266,8 @@ class EM(EMSettings[Model]):
             max_iter=min(self.max_iter, 10 if self.restarts > 1 else 100),
             smoothing=self.smoothing or None,
         )
-        if family.em_tags.densities:
-            return _size_by_bic(replace(quick, max_iter=min(self.max_iter, 50)), data, largest)
+        if self.criterion or family.em_tags.densities:
+            return _penalised_size(replace(quick, max_iter=min(self.max_iter, 50)), data, largest)
         selection = Selection(data, seed=self.seed)
 
         def fitted(settings: Mapping[str, object]) -> Scorer:
@@ -266,13 +280,14 @@ class EM(EMSettings[Model]):
         return cast(int, selection.choice.settings["n_states"]), selection.trials
 
 
-def _size_by_bic(learner: EM[Any], data: Sample, largest: int) -> tuple[int, tuple[Trial, ...]]:
+def _penalised_size(learner: EM[Any], data: Sample, largest: int) -> tuple[int, tuple[Trial, ...]]:
     """Climb until two sizes in a row are worse, then bisect on both sides of the best."""
     losses: dict[int, float] = {}
+    criterion = aic if learner.criterion == "aic" else bic
 
     def best_after(size: int) -> int:
         with reporting(None):
-            losses[size] = bic(replace(learner, n_states=size).fit(data), data)
+            losses[size] = criterion(replace(learner, n_states=size).fit(data), data)
         report("choosing settings", len(losses))
         return min(losses, key=losses.__getitem__)
 

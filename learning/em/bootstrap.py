@@ -20,7 +20,7 @@ from automata.engine.threads import in_order
 from automata.errors import InvalidSample
 from automata.models.emissions.hmm import EmissionHMM
 from automata.models.emissions.series import Series
-from learning.data.sample import Sample, known_states
+from learning.data.sample import Sample
 from learning.data.segments import Decoder
 from learning.data.selection import repeat_unit
 from learning.em.criteria import aic, bic, free_parameters, scored
@@ -78,8 +78,6 @@ class Bootstrap:
         """The models of `count` bootstrap samples."""
         data, task = self._prepared(words), None
         if self.names is not None:
-            if known_states(words) is None:
-                raise InvalidSample("this fit had known states: pass a Sample that has them too")
             task = supervised(self.family, data, cast(Sample, words), self.names)
         unit = repeat_unit(data.weights[data.weights > 0])
         repeats = np.round(data.weights / unit if unit else np.sign(data.weights)).astype(np.int64)

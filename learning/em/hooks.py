@@ -119,6 +119,10 @@ class FamilyHooks(ABC, Generic[D]):
         """The number of free parameters for AIC and BIC, or None to count those of the model."""
         return None
 
+    def diagnostics(self, counts: Arrays) -> tuple[str, ...]:
+        """Notes on what looks wrong with a fit, given the counts of its last pass, if any."""
+        return ()
+
     def score_scale(self, counts: Arrays, score: float) -> float:
         """What a tolerance is a fraction of, given the counts and the score of an E-step."""
         return abs(score)
@@ -137,7 +141,7 @@ class FamilyHooks(ABC, Generic[D]):
         """A start that is worked out from `data`, or None to use `initialise`."""
         return None
 
-    def rival_start(self, data: D, n_states: int, random: np.random.Generator) -> Estimate | None:
+    def second_start(self, data: D, n_states: int, random: np.random.Generator) -> Estimate | None:
         """A start of another kind, which takes every second place in the race; or None."""
         return None
 

@@ -33,6 +33,8 @@ class Passes(NamedTuple):
     parameters: Arrays
     history: tuple[float, ...]
     converged: bool
+    counts: Arrays = ()
+    """Those of the last pass, if it was a plain one."""
 
 
 def updated(family: Family[D, object], estimate: Estimate, fresh: Arrays, keep: float) -> Estimate:
@@ -55,6 +57,7 @@ def passes(
     Only large data meets the first rule well before the second; L-BFGS then covers the rest.
     """
     history: list[float] = []
+    counts: Arrays = ()
     converged, fraction = False, _TOLERANCE if tol is None else tol
     most = _NATS_PER_PARAMETER * sum(map(np.size, parameters)) if tol is None else math.inf
     while len(history) < max_iter and not converged:
@@ -70,7 +73,7 @@ def passes(
             return _accelerated(
                 family, Estimate(parameters, counts), expect, history, max_iter, most
             )
-    return Passes(parameters, tuple(history), converged)
+    return Passes(parameters, tuple(history), converged, counts)
 
 
 def _accelerated(

@@ -117,6 +117,5 @@ class EMSettings(Generic[Model]):
 
     @property
     def _options(self) -> FamilyOptions:
-        return FamilyOptions(
-            self.n_states, self.init, self.smoothing, self.prior, self.fixed, self.seed
-        )
+        fixed = [self.fixed] if isinstance(self.fixed, str) else self.fixed
+        return FamilyOptions(self.n_states, self.init, self.smoothing, self.prior, fixed, self.seed)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from automata.alphabet import GAP, Alphabet
-from automata.arrays import Indices
+from automata.arrays import Flags, Indices
 from automata.engine.corpus.words import Words
 from automata.formats.pictures.dot import shown
 
@@ -50,7 +50,7 @@ def draw_index_plot(
     for name, members in zip(titles, np.split(order, np.bincount(numbers).cumsum()), strict=False):
         drawn = members[_spaced(len(members), -(-len(members) * _MOST_DRAWN // len(words)))]
         cells = words.symbols.take(words.offsets[drawn, None] + steps, mode="clip")
-        blocks += [_sorted(np.where(steps < words.lengths[drawn, None], cells, GAP))]
+        blocks += [_sorted(cells, steps < words.lengths[drawn, None])]
         blocks += [np.full((gutter, len(steps)), GAP)]
         ticks[height + len(drawn) / 2] = f"{shown(name)}\n(n = {len(members):,})"
         height += len(drawn) + gutter
@@ -82,7 +82,13 @@ def _spaced(count: int, most: int) -> Indices:
     return np.arange(min(count, most)) * count // min(count, most)
 
 
-def _sorted(rows: Indices) -> Indices:
-    """By the commonest code in each row, and then step by step from the start."""
+def _sorted(cells: Indices, inside: Flags) -> Indices:
+    """The rows, by the commonest code in each, and then step by step from the start.
+
+    A gap sorts as the next code that was seen, or it would part words that are alike.
+    """
+    rows, width = np.where(inside, cells, GAP), cells.shape[1]
     commonest = [np.bincount(row[row != GAP], minlength=1).argmax() for row in rows]
-    return rows[np.lexsort([*rows.T[::-1], commonest])]
+    places = np.where(rows == GAP, width - 1, np.arange(width))
+    following = np.minimum.accumulate(places[:, ::-1], axis=1)
+    return rows[np.lexsort([*np.take_along_axis(rows, following, axis=1).T, commonest])]

@@ -219,15 +219,19 @@ def summary_of(
     level: float,
     digits: int,
     max_states: int,
+    remarks: Sequence[str] = (),
 ) -> Summary:
-    """The summary, with intervals at `level` if there are `refits`."""
+    """The summary, with intervals at `level` if there are `refits`, and the fit's `remarks`."""
     check_integer("digits", digits, minimum=1)
     known = isinstance(model, MA | Clipped | EmissionHMM)
     facts = {"model": repr(model).strip("<>") if known else reprlib.repr(model), **facts}
+    notes = [f"Note: {_printable(own)}." for own in remarks]
     if reason := untabled(model, max_states):
-        return Summary(facts, (reason,), (), (), (), digits)
+        return Summary(facts, (*notes, reason), (), (), (), digits)
     tabled = cast(Tabled, model)
-    grids, sizes, notes = grids_of(tabled), block_sizes(tabled), list[str]()
+    grids, sizes = grids_of(tabled), block_sizes(tabled)
+    if len(sizes) > 1 and sizes[0] > 1:
+        notes.append(f"In a decoded path, state s of cluster c has the number {sizes[0]} c + s.")
     bounds = [np.full((2, *grid.values.shape), np.nan) for grid in grids]
     if refits is not None:
         others = [grids_of(cast(Tabled, other)) for other in refits.models]

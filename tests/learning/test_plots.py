@@ -87,6 +87,11 @@ def test_an_index_plot_has_a_row_for_each_word_in_its_group():
     ax.figure.savefig(io.BytesIO())
 
 
+def test_a_gap_does_not_part_words_that_are_alike():
+    words = ["aaab", [MISSING, *"baa"], "aaac", [MISSING, *"aab"], "bbaa"]
+    assert drawn(plot_sequences(words)) == ["aaab", " aab", "aaac", " baa", "bbaa"]
+
+
 def test_a_model_colours_by_state_and_a_mixture_groups_by_cluster():
     one, other = (HMM(NONNEGATIVE, [1], [[1]], {"a": [own], "b": [1 - own]}) for own in (0.1, 0.9))
     assert drawn(plot_sequences(["aab", "bba", "aaa"], mixture([one, other]))) == [

@@ -5,6 +5,7 @@ linear in the values.
 """
 
 import reprlib
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -72,6 +73,13 @@ class Series:
         lengths = self.lengths[indices]
         values = self.values.take(ranges(self.offsets[indices], lengths), axis=0)
         return replace(self, values=values, offsets=offsets_of(lengths), weights=weights)
+
+    def cut(self, length: int) -> Self:
+        """Each word in pieces of at most `length` steps, which have its weight."""
+        counts = -(-self.lengths // length)
+        starts = np.repeat(self.offsets[:-1], counts) + length * ranges(0 * counts, counts)
+        offsets = np.append(starts, len(self.values))
+        return replace(self, offsets=offsets, weights=np.repeat(self.weights, counts))
 
 
 class Gathered(NamedTuple):
@@ -195,15 +203,19 @@ def check_collection(words: object, width: int | None = None) -> None:
     if hasattr(words, "columns"):
         raise InvalidSample(
             "expected a collection of words, but got one table: pass [table] for one word, "
-            "or a table for each word"
+            "a table for each word, or list(table.to_numpy()) if each row is a word"
         )
     if isinstance(words, np.ndarray) and words.ndim == 2:
         count, length = words.shape
-        if count > length and (length == width or (not width and length < _FEW_COLUMNS)):
-            raise InvalidSample(
-                f"an array of shape {words.shape} is ambiguous: for one word with a row a step, "
-                "as in hmmlearn, pass [X]; for a word in each row, pass list(X)"
-            )
+        if count <= length or (width and width != length):
+            return
+        advice = (
+            f"an array of shape {words.shape} is ambiguous: for one word with a row a step, "
+            "as in hmmlearn, pass [X]; for a word in each row, pass list(X)"
+        )
+        if width or length < _FEW_COLUMNS:
+            raise InvalidSample(advice)
+        warnings.warn(f"{advice}. Each row was taken for a word", stacklevel=2)
 
 
 def _is_plain(word: object) -> bool:

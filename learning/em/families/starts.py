@@ -50,8 +50,7 @@ class AutomataWithOptions(Automata[S]):
             {"transition": MOVES, "emissions": EMISSIONS} if self.factored else {"matrices": MOVES}
         )
         names |= {"final": FINAL} if self.kind.stops else {}
-        fixed = [options.fixed] if isinstance(options.fixed, str) else options.fixed
-        for name in fixed:
+        for name in options.fixed:
             check_choice(f"a fixed part of a {self.name}", name, names)
         size = options.init.n_states if isinstance(options.init, MA) else options.n_states
         prior = {}
@@ -60,7 +59,7 @@ class AutomataWithOptions(Automata[S]):
             shape = None if size is None else family.shapes(size)[names[name]]
             alphabet = family.alphabet if names[name] == self.labelled else None
             prior[names[name]] = pseudo_counts(name, given, shape, alphabet)
-        return replace(family, fixed=frozenset(names[name] for name in fixed), prior=prior)
+        return replace(family, fixed=frozenset(names[name] for name in options.fixed), prior=prior)
 
     def starting_point(self, options: FamilyOptions, data: Sample) -> tuple[Self, Arrays | None]:
         family, init = super().starting_point(options, data)[0], options.init
@@ -68,7 +67,7 @@ class AutomataWithOptions(Automata[S]):
             return family, None
         given = init if isinstance(init, MA) else _learnt(init, data, options.n_states)
         model = _stochastic(given)
-        parameters = _parameters_of(model, family, (len(data) + 1) / (data.encoded.n_positions + 2))
+        parameters = parameters_of(model, family, (len(data) + 1) / (data.encoded.n_positions + 2))
         sparse = _has_zero(parameters)
         if given is init and (model is given or not is_signed(parts_of(given))):
             support = tuple(map(np.sign, parameters)) if sparse else None
@@ -127,7 +126,7 @@ def _stochastic(model: AnyModel) -> AnyStochastic:
     return renormalise(model)
 
 
-def _parameters_of(model: AnyStochastic, family: Automata[S], stop: float) -> Arrays:
+def parameters_of(model: AnyStochastic, family: Automata[S], stop: float) -> Arrays:
     """`model` in the arrays of `family`: exactly if it is of that kind, otherwise roughly.
 
     A process that has to stop does so with probability `stop`.

@@ -20,6 +20,7 @@ from learning.em.observations import SAMPLES
 from learning.estimation.cutting import cut, regular_starts
 
 PIECE_LENGTH = 250  # symbols
+_MOST_LEVELS = 20  # more fractions than this are hardly the levels of a scale
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,6 +85,12 @@ class WordFamily(Family[Sample, M_co]):
 
     def starting_point(self, options: FamilyOptions, data: Sample) -> tuple[Self, Arrays | None]:
         return replace(self, unit=unit_weight(data.weights)), None
+
+    def diagnostics(self, counts: Arrays) -> tuple[str, ...]:
+        reals = (isinstance(own, float) and not own.is_integer() for own in self.alphabet)
+        if sum(reals) <= _MOST_LEVELS:
+            return ()
+        return ("each real number was taken for a label; to model them, use HMMOf(Gaussian())",)
 
     def with_default_prior(self) -> Self:
         # Less smoothing would rule out words of the next mini-batch, and more would drown this one.

@@ -141,7 +141,7 @@ class _Round(Generic[D]):
         family, (start, random) = self.family, numbered
         spare = family.spare_states(self.n_states)
         size = self.n_states + spare
-        estimate = None if start % 2 else family.rival_start(self.data, size, random)
+        estimate = None if start % 2 else family.second_start(self.data, size, random)
         estimate = estimate or family.seeded_start(part, size, random)
         estimate = estimate or Estimate(family.initialise(self.data, size, random))
         return self._run(_Start(-np.inf, estimate, random, start, since=start), estimate, spare)

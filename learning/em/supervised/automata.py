@@ -48,7 +48,7 @@ class SupervisedAutomata(Supervised[Sample]):
         return bool(getattr(self.family.kind, "moves_last", True))
 
     @property
-    def may_be_sparse(self) -> bool:
+    def may_sharpen(self) -> bool:
         return self.family.smoothing is None and not self.family.prior
 
     def observed(self) -> Arrays:
@@ -101,7 +101,7 @@ class SupervisedAutomata(Supervised[Sample]):
 
         How often each label comes can then be taken from all the words, undamped.
         """
-        if not self.may_be_sparse:
+        if not self.may_sharpen:
             return super().damped(counts, previous, damping)
         family, known, expected = self.family, Parameters(*self.tallies), Parameters(*counts)
         least, share = STRENGTH * family.unit, damping.weight
@@ -109,7 +109,7 @@ class SupervisedAutomata(Supervised[Sample]):
             *((1 - share) * a + share * b for a, b in zip(known, expected, strict=True))
         )
         guessed = np.maximum(expected.emitted - known.emitted, 0)
-        if damping.sparse:
+        if damping.sharpened:
             guessed = _sharpened(guessed, family.unit)
         emitted = known.emitted + share * guessed + _PER_LABEL * family.unit * self._novelty
         totals = expected.emitted.sum(axis=1) + _PER_LABEL * family.unit

@@ -25,7 +25,7 @@ class Damping(NamedTuple):
     """How far the counts at unknown states are trusted."""
 
     weight: float
-    sparse: bool = False
+    sharpened: bool = False
     """Whether each label is taken to keep to few states."""
 
 
@@ -62,8 +62,8 @@ class Supervised(ABC, Generic[D]):
         return False
 
     @property
-    def may_be_sparse(self) -> bool:
-        """Whether `Damping.sparse` means anything."""
+    def may_sharpen(self) -> bool:
+        """Whether `Damping.sharpened` means anything."""
         return False
 
     def longest_unit(self) -> int:

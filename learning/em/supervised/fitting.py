@@ -14,7 +14,7 @@ import numpy as np
 
 from automata.alphabet import GAP
 from automata.errors import InvalidSample, InvalidSetting
-from learning.data.sample import Sample
+from learning.data.sample import Sample, known_states
 from learning.data.states import KnownStates
 from learning.em.families.automata import Automata
 from learning.em.families.bags import BagOfWords
@@ -56,9 +56,9 @@ def supervised(
     family: AnyFamily[object], data: object, sample: Sample, names: Sequence[Hashable]
 ) -> Supervised[Any]:
     """`data`, which is `sample` as `family` prepared it, with the states numbered as in `names`."""
-    states, offsets = sample.states, sample.encoded.offsets
-    if states is None:
-        raise InvalidSample("this model was fitted to known states, and these words have none")
+    if (states := known_states(sample)) is None:
+        raise InvalidSample("this fit had known states: pass a Sample that has them too")
+    offsets = sample.encoded.offsets
     numbers = {name: number for number, name in enumerate(names)}
     codes = states.by_position(offsets)
     for code in np.unique(codes[codes != GAP]).tolist():
@@ -115,24 +115,24 @@ class SemiSupervised:
         first = init or known_start(task, start)
         if not (task.unknown_weight and len(task.known)):
             return Outcome(self.full(first))
-        verdict = None
+        validation = None
         if self.tol != 0 and self.max_iter:
-            verdict = validate(task, start, random, given=init is not None)
-            if verdict.schedule is not None:
-                schedule = verdict.schedule
+            validation = validate(task, start, random, given=init is not None)
+            if validation.schedule is not None:
+                schedule = validation.schedule
                 schedule = schedule._replace(passes=min(schedule.passes, self.max_iter))
-                return Outcome(self.damped(start, schedule), schedule, verdict.trials)
+                return Outcome(self.damped(start, schedule), schedule, validation.trials)
         result = self.full(first)
         if unsupervised is not None:
             found = self._matched(unsupervised())
-            if verdict is None or not clearly_worse(
-                unit_errors(task, found, verdict.units), verdict.errors
+            if validation is None or not clearly_worse(
+                unit_errors(task, found, validation.units), validation.errors
             ):
                 other = self.full(found)
                 counts, best = task.expect(result.parameters)
                 tie = _TIE * task.family.score_scale(counts, best)
                 result = other if task.expect(other.parameters)[1] > best + tie else result
-        return Outcome(result, None, verdict.trials if verdict else ())
+        return Outcome(result, None, validation.trials if validation else ())
 
     def full(self, start: Arrays) -> Passes:
         """Passes towards the maximum likelihood of the words and their known states."""

@@ -39,7 +39,7 @@ class Schedule(NamedTuple):
     passes: int
 
 
-class Verdict(NamedTuple):
+class Validation(NamedTuple):
     """The damped passes to run, or None for maximum likelihood, whose `errors` are by unit."""
 
     schedule: Schedule | None
@@ -49,7 +49,7 @@ class Verdict(NamedTuple):
     trials: tuple[Trial, ...]
 
 
-def balance(task: Supervised[Any]) -> float:
+def equal_weight(task: Supervised[Any]) -> float:
     """The weight at which the unknown steps count as much as the known ones; at most one."""
     known = float(task.weights[task.owners[task.known]].sum())
     return known / max(known, task.unknown_weight)
@@ -57,7 +57,7 @@ def balance(task: Supervised[Any]) -> float:
 
 def known_start(task: Supervised[Any], noise: Arrays) -> Arrays:
     """The estimate from the known states, with some counts under `noise` to leave no zero."""
-    random = scaled(task.expect(noise)[0], _NOISE * balance(task))
+    random = scaled(task.expect(noise)[0], _NOISE * equal_weight(task))
     return task.family.maximise(added(task.tallies, random), noise)
 
 
@@ -74,14 +74,14 @@ def damped_passes(
 
 def validate(
     task: Supervised[Any], start: Arrays, random: np.random.Generator, *, given: bool
-) -> Verdict:
+) -> Validation:
     """Compare the candidates. `start` is random, unless the user has `given` it."""
     units = _units(task)
     folds = random.permutation(units[-1] + 1)[units] % _FOLDS
     count = int(np.clip(_POSITIONS // len(task.codes), 1, folds.max() + 1))
     dampings = [
-        Damping(share * balance(task), sparse)
-        for sparse in (False, True)[: 1 + task.may_be_sparse]
+        Damping(share * equal_weight(task), sharpened)
+        for sharpened in (False, True)[: 1 + task.may_sharpen]
         for share in _SHARES
     ]
     schedules = [Schedule(own, number) for own in dampings for number in _DAMPED_PASSES]
@@ -97,15 +97,15 @@ def validate(
         for own, row in zip([None, *schedules], errors, strict=True)
     )
     chosen = schedules[best] if clearly_worse(errors[0], errors[1 + best]) else None
-    return Verdict(chosen, errors[0], np.where(folds < count, units, GAP), tuple(trials))
+    return Validation(chosen, errors[0], np.where(folds < count, units, GAP), tuple(trials))
 
 
 def settings_of(schedule: Schedule | None) -> dict[str, object]:
     """What a fit says of its schedule."""
     if schedule is None:
         return {"unlabelled_weight": 1.0}
-    (weight, sparse), count = schedule
-    return {"unlabelled_weight": weight, "passes": count, "sharpened": sparse}
+    (weight, sharpened), count = schedule
+    return {"unlabelled_weight": weight, "passes": count, "sharpened": sharpened}
 
 
 def unit_errors(task: Supervised[Any], parameters: Arrays, units: Indices) -> Floats:

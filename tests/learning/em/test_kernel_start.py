@@ -12,7 +12,7 @@ def kernel_start(emission, words, size):
     family = HMMOf(emission)
     data = family.prepare(words)
     family, _ = family.starting_point(FamilyOptions(size, None, None, None, (), 0), data)
-    found = family.rival_start(data, size, np.random.default_rng(0))
+    found = family.second_start(data, size, np.random.default_rng(0))
     return found and family.model(found.parameters)
 
 

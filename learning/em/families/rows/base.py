@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from automata.alphabet import Alphabet, Label
-from automata.arrays import Floats, Indices, offsets_of, ranges
+from automata.arrays import Floats, Indices, offsets_of
 from automata.errors import FormatError, InvalidSample
 from automata.models.emissions.base import AnyEmission, Emission, placed, sized, stated_width
 from automata.models.emissions.series import Series, check_collection
@@ -96,12 +96,7 @@ class RowFamily(Family[Series, M_co]):
         return np.maximum(data.lengths, 1)
 
     def cut_long(self, data: Series) -> Series:
-        if len(data.values) < 2 * PIECE_LENGTH * len(data):
-            return data
-        counts = -(-data.lengths // PIECE_LENGTH)
-        starts = np.repeat(data.offsets[:-1], counts) + PIECE_LENGTH * ranges(0 * counts, counts)
-        offsets = np.append(starts, len(data.values))
-        return replace(data, offsets=offsets, weights=np.repeat(data.weights, counts))
+        return data if len(data.values) < 2 * PIECE_LENGTH * len(data) else data.cut(PIECE_LENGTH)
 
     def check_options(self, options: FamilyOptions) -> None:
         super().check_options(options._replace(smoothing=None))

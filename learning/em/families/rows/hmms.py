@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 STARTS, PAIRS, ENDS = range(3)
 
 _MOST_STATES = 128
+_FEW_STEPS = 3.5  # in a state, and as a percentage of all: so few may be outliers
 _CLUSTERED = 2000  # rows, at least, that a start is worked out on
 _START_PRIOR = 0.1  # of a cluster's size, so that a start rules nothing out
 _SPLIT_SHARE = 0.7  # of a split state's sums, which come from its own half of the probes
@@ -177,6 +178,18 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
     def score_scale(self, counts: Arrays, score: float) -> float:
         return float(self.visits(counts).sum()) * layout_of(self.schema).width
 
+    def diagnostics(self, counts: Arrays) -> tuple[str, ...]:
+        numeric = any(part.labels is None for part in self.parts)
+        if not (counts and numeric) or "emissions" in self.fixed:
+            return ()
+        steps, names = self.visits(counts) / self.unit, self.origin and self.origin.names
+        rare = (steps > 0.5) & (steps < min(_FEW_STEPS, _FEW_STEPS * steps.sum() / 100))
+        return tuple(
+            f"state {names[state] if names else state} explains only {steps[state]:.0f} of "
+            f"{steps.sum():,.0f} steps; if that is an outlier, make it a gap and fit again"
+            for state in np.flatnonzero(rare).tolist()
+        )
+
     def n_estimated(self, n_states: int) -> int | None:
         if self.origin is None:
             return None
@@ -200,7 +213,7 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         for name in options.prior or ():
             check_choice(f"a part of the prior of {self.name}", name, names)
         names += dict.fromkeys(name for part in self.emission.parts for name in part.separable)
-        for name in _listed(options.fixed):
+        for name in options.fixed:
             check_choice(f"a fixed part of {self.name}", name, names)
 
     def _check_start(self, model: EmissionHMM[Any], n_states: int | None) -> None:
@@ -221,7 +234,7 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         }
         if len(prior) < len(options.prior or ()):
             raise InvalidSetting("the prior of emissions must be one number: its weight, in steps")
-        family = replace(family, fixed=frozenset(_listed(options.fixed)), prior=prior)
+        family = replace(family, fixed=frozenset(options.fixed), prior=prior)
         return RowFamily.with_options(family, options, labels)
 
     def _from(self, model: EmissionHMM[Any]) -> Self:
@@ -274,7 +287,7 @@ class HMMOf(RowFamily[EmissionHMM[E_co]], SplitMerge[Series, EmissionHMM[E_co]])
         points = coordinates(self.parts, rows)
         return rows, np.eye(n_states)[nearest_centres(points, kmeans(points, n_states, random))]
 
-    def rival_start(
+    def second_start(
         self, data: Series, n_states: int, random: np.random.Generator
     ) -> Estimate | None:
         if (guess := kernel_guess(self.parts, data, n_states, random)) is None:
@@ -430,8 +443,7 @@ class EndlessRows(HMMOf[E_co]):
         return (starts / starts.sum(), *super().maximise(counts, previous)[1:])
 
     def cut_long(self, data: Series) -> Series:
-        offsets = np.append(np.arange(0, len(data.values), PIECE_LENGTH), len(data.values))
-        return replace(data, offsets=offsets, weights=np.ones(len(offsets) - 1))
+        return _as_one_word(data).cut(PIECE_LENGTH)
 
     def prepare_stream(
         self, observations: Iterable[object], labels: Alphabet, closed: bool
@@ -451,7 +463,3 @@ def unlearnt(emission: Emitted) -> Emitted:
 
 def _as_one_word(data: Series) -> Series:
     return replace(data, offsets=np.array([0, len(data.values)]), weights=np.ones(1))
-
-
-def _listed(fixed: Iterable[str]) -> list[str]:
-    return [fixed] if isinstance(fixed, str) else list(fixed)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from automata.arrays import Floats, offsets_of, ranges
+from automata.arrays import Floats
 from automata.models.emissions.base import Emission
 from automata.models.emissions.series import Series
 from learning.em.families.rows.kmeans import coordinates, kmeans, squared_distances
@@ -22,15 +22,12 @@ def kernel_guess(
     parts: Sequence[Emission], data: Series, n_states: int, random: np.random.Generator
 ) -> tuple[Floats, Floats, Floats] | None:
     """Some rows of `data`, each one's share in each state, and the transitions."""
-    counts = -(-data.lengths // _PIECE) * (data.weights > 0)
-    starts = np.repeat(data.offsets[:-1], counts) + _PIECE * ranges(0 * counts, counts)
-    lengths = np.minimum(np.repeat(data.offsets[1:], counts) - starts, _PIECE)
-    order = random.permutation(len(starts))
-    order = order[lengths[order].cumsum() <= _STEPS]
-    if not len(order):
+    pieces = data.cut(_PIECE)
+    order = random.permutation(np.flatnonzero(pieces.weights))
+    chosen = pieces[order[pieces.lengths[order].cumsum() <= _STEPS]]
+    if not len(chosen):
         return None
-    rows = data.values[ranges(starts[order], lengths[order])]
-    points = coordinates(parts, rows)
+    points = coordinates(parts, chosen.values)
     some = points[random.integers(len(points), size=_CLUSTERED)]
     distances = squared_distances(points, kmeans(some, max(_LEAST_LANDMARKS, 2 * n_states), random))
     groups = [kernel_features(distances, float(distances.min(axis=1).mean()) / points.shape[1])]
@@ -38,5 +35,5 @@ def kernel_guess(
     if points.shape[1] > 2:
         columns = random.permutation(points.T[1:])[:_MOST_COLUMNS]
         groups += [kernel_features((own[:, None] - _LEVELS) ** 2, 0.1) for own in columns]
-    found = kernel_states(groups, offsets_of(lengths[order]), n_states, random)
-    return found and (rows, *found)
+    found = kernel_states(groups, chosen.offsets, n_states, random)
+    return found and (chosen.values, *found)
