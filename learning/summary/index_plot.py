@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from automata.alphabet import GAP, Alphabet
-from automata.arrays import Flags, Indices
+from automata.arrays import Codes, Flags, Indices
 from automata.engine.corpus.words import Words
 from automata.formats.pictures.dot import shown
 
@@ -82,7 +82,7 @@ def _spaced(count: int, most: int) -> Indices:
     return np.arange(min(count, most)) * count // min(count, most)
 
 
-def _sorted(cells: Indices, inside: Flags) -> Indices:
+def _sorted(cells: Codes, inside: Flags) -> Codes:
     """The rows, by the commonest code in each, and then step by step from the start.
 
     A gap sorts as the next code that was seen, or it would part words that are alike.
