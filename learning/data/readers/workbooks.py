@@ -59,7 +59,7 @@ def read_workbook(text: InputText, request: Request) -> Table:
     chosen = max(best, key=lambda at: headers[at][0])
     sheet, (_, index, names) = sheets[chosen], headers[chosen]
     name = f"{data.name}, sheet {quoted(sheet.cells.name)}"
-    return Table(name, names, partial(_chunks, sheet, index + 1), "row", _text, OR_ROWS)
+    return Table(name, names, partial(_chunks, data, sheet, index + 1), "row", _text, OR_ROWS)
 
 
 def workbook_rows(data: Input, request: Request) -> list[list[str]]:
@@ -67,11 +67,15 @@ def workbook_rows(data: Input, request: Request) -> list[list[str]]:
     with _sheets(data, request) as sheets:
         if len(sheets) > 1:
             raise _which_sheet(data, sheets, "hold cells")
+    _check_computed(data, sheets[0], 0, None)
     top, left = sheets[0].cells.start or (0, 0)
     return [list(map(_text, row[left:])) for row in sheets[0].rows(top)]
 
 
-def _chunks(sheet: _Sheet, first: int, labels: list[int], orders: list[int]) -> Iterator[Chunk]:
+def _chunks(
+    data: Input, sheet: _Sheet, first: int, labels: list[int], orders: list[int]
+) -> Iterator[Chunk]:
+    _check_computed(data, sheet, first, {*labels, *orders})
     numbered = enumerate(sheet.rows(first), first + 1)
     rows = {number: row for number, row in numbered if not all(map(is_blank, row))}
     # As text at once, since True equals 1.
@@ -79,6 +83,18 @@ def _chunks(sheet: _Sheet, first: int, labels: list[int], orders: list[int]) -> 
     yield Chunk(
         list(rows), [*texts, *([_whole(row[at]) for row in rows.values()] for at in orders)]
     )
+
+
+def _check_computed(data: Input, sheet: _Sheet, first: int, columns: set[int] | None) -> None:
+    """Refuse a formula without a value, from the row `first` on, in these columns or in any."""
+    from learning.data.readers.formulas import uncomputed_cells
+
+    for row, column, name in uncomputed_cells(data, sheet.cells.name):
+        if row >= first and (columns is None or column in columns):
+            raise FormatError(
+                f"{data.name}, sheet {quoted(sheet.cells.name)}, cell {name}: the formula was "
+                "saved without its value; open the workbook in a spreadsheet program and save it"
+            )
 
 
 @contextmanager

@@ -21,6 +21,7 @@ import xlsxwriter
 from automata import MISSING
 from automata.errors import AutomataError, FormatError, InvalidSetting, MissingExtra
 from learning import read_sample, stream_samples
+from learning.data.readers import formulas
 
 
 def rows_of(table):
@@ -433,3 +434,39 @@ def test_what_lies_under_a_mask_is_not_read():
     assert (list(sample), sample.alphabet) == ([(1, MISSING, 0), (MISSING,)], (0, 1))
     with pytest.raises(FormatError, match=r"index 1.*missing"):
         read_sample({"c": [1] * 4, "s": list("abcd"), "t": masked}, case="c", symbol="s", order="t")
+
+
+@pytest.mark.parametrize("options", [{"case": "id", "symbol": "step"}, {"format": "rows"}])
+def test_a_row_of_formulas_without_values_is_refused(options):
+    def add(_, sheet):
+        for column, formula in enumerate(["=A2", "=B2"]):
+            sheet.write_formula(2, column, formula, None, "")
+
+    book = workbook({"Notes": [], "R&D": [["id", "step"], [1, "pay"]]}, add)
+    with pytest.raises(FormatError, match="'R&D', cell A3: the formula was saved without"):
+        read_sample(book, **options)
+
+
+@pytest.mark.parametrize(
+    ("cell", "refused"),
+    [
+        ('<c r="AB3"><f>A1</f></c>', True),
+        ('<c r="AB3" t="str"><f t="shared" si="0"/></c>', True),
+        ('<x:c r="AB3">\n<x:f>A1</x:f>\n<x:v />\n</x:c>', True),
+        ('<c r="AB3" t="str"><f>""</f><v></v></c>', False),
+        ('<c r="AB3"><f>A1</f><v>0</v></c>', False),
+        ('<c r="AB3" s="1"></c>', False),
+    ],
+)
+def test_each_writers_formula_without_a_value_is_found(cell, refused):
+    assert list(formulas._cells_in(cell.encode())) == [(2, 27, "AB3")] * refused
+
+
+def test_a_formula_needs_no_value_in_a_title_or_an_unused_column():
+    def add(sheet):
+        sheet.write_formula("A1", "=TODAY()", None, "")
+        sheet.write_formula("C3", "=A3", None, "")
+        sheet.write_formula("B3", '="pay"', None, "pay")
+
+    book = workbook({"Log": [[], ["id", "step", "note"], [1]]}, add)
+    assert list(read_sample(book, case="id", symbol="step")) == [("pay",)]
