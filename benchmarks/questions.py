@@ -77,7 +77,7 @@ def rare_patterns(path: Path) -> None:
 
 
 def clipped_models(logs: Path) -> None:
-    """The stand-in's answers, beside words drawn from the clipped model itself."""
+    """The surrogate's answers, beside words drawn from the clipped model itself."""
     header("Log", "Worst error in a label's chance", "Mean length", "In the draws")
     for name, size in CLIPPED_STATES.items():
         cases = read_sample(logs / f"{name}-train.xes.gz")

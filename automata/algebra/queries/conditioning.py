@@ -11,10 +11,15 @@ from typing import Any, TypeVar, cast, overload
 import numpy as np
 
 from automata.algebra.constructions.distribution import clip, distribution, is_unclipped
-from automata.algebra.queries.pairs import Pairs, lowered, raised
+from automata.algebra.queries.arguments import (
+    as_distribution,
+    as_stochastic,
+    checked_arguments,
+    pairs_for,
+)
+from automata.algebra.queries.pairs import Pairs, from_wide, to_wide
 from automata.algebra.queries.patterns import Pattern
 from automata.algebra.queries.products import product_storage
-from automata.algebra.queries.subjects import asked, pairs_for, stochastic, subject
 from automata.alphabet import MISSING, Label, Word
 from automata.arrays import Weights, log_of
 from automata.engine.corpus.encoding import as_word, encode
@@ -30,7 +35,7 @@ from automata.models.weighing import Weigher
 from automata.semirings.base import AnyOrdered, P
 from automata.semirings.wide import BITS, WIDE, floats_of
 
-_SHAKE = 1e-13
+_PERTURBATION = 1e-13
 
 _S = TypeVar("_S", bound=Stochastic[Any])
 
@@ -51,7 +56,7 @@ def condition(
     Raises:
         ImpossibleWord: No word of positive probability matches.
     """
-    found, matcher = asked(model, pattern, length)
+    found, matcher = checked_arguments(model, pattern, length)
     pairs, values = _chances(given := pairs_for(found, matcher), length)
     total = pairs.total(values)
     if not pairs.numbers.nonzero(total).all() or (given.signed and _is_noise(total, given, length)):
@@ -81,10 +86,10 @@ def residual(model: Summing | Distribution, prefix: Word) -> Distribution:
     """
     word = as_word(prefix)
     gapped = any(own is MISSING for own in word)
-    found = subject(model) if gapped else distribution(model)
+    found = as_distribution(model) if gapped else distribution(model)
     if isinstance(found, Clipped) and (not gapped or is_unclipped(found)):
         return _clipped_residual(found, word)
-    own = stochastic(found)
+    own = as_stochastic(found)
     parts, semiring = own.working, cast(AnyOrdered, own.working.semiring)
     initial = own.filter(word).belief if semiring.arithmetic else _belief(parts, semiring, word)
     return own.from_operators(*parts._replace(initial=initial)).with_states(own.names)
@@ -104,10 +109,10 @@ def _is_noise(total: Weights, pairs: Pairs, length: int | None) -> bool:
     """Whether a signed total is rounding error: a slight change of the weights would swamp it."""
     random = np.random.default_rng(0)
 
-    def shaken(weights: Weights) -> Weights:
-        return random.normal(weights, _SHAKE * np.abs(weights).max(initial=0), weights.shape)
+    def perturbed(weights: Weights) -> Weights:
+        return random.normal(weights, _PERTURBATION * np.abs(weights).max(initial=0), weights.shape)
 
-    other = Pairs(pairs.model.mapped(pairs.model.semiring, shaken), pairs.pattern, signed=True)
+    other = Pairs(pairs.model.mapped(pairs.model.semiring, perturbed), pairs.pattern, signed=True)
     other, values = _chances(other, length)
     return not abs(floats_of(WIDE.divide(other.total(values), total))[0] - 1) < 1
 
@@ -130,10 +135,10 @@ def _pushed(pairs: Pairs, values: Weights, total: Weights) -> Parts:
         initial = np.where(rows == pattern.start, block.block.initial[states], none)
         final = np.where(pattern.accepting[rows], block.block.final[states], none)
         if semiring.nonzero(initial).any():
-            initial = numbers.divide(numbers.times(raised(initial, semiring), chances), total)
-            final = numbers.divide(raised(final, semiring), chances)
+            initial = numbers.divide(numbers.times(to_wide(initial, semiring), chances), total)
+            final = numbers.divide(to_wide(final, semiring), chances)
             moves = product_storage(block, keep, own)
-            ends = lowered(initial, semiring), moves, lowered(final, semiring)
+            ends = from_wide(initial, semiring), moves, from_wide(final, semiring)
             blocks.append(Parts(pairs.model.alphabet, *ends))
     return direct_sum(blocks)
 

@@ -14,10 +14,7 @@ from automata.limits import check_cells
 from automata.models.ma import ModelOver, working_parts
 from automata.models.weighing import Weigher, listed, vectors_after
 from automata.semirings.fraction_free import FractionFree
-from automata.semirings.static import (
-    D,
-    Storing,
-)
+from automata.semirings.static import D, Storing
 from automata.storage.base import stepping_back
 
 

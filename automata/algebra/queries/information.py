@@ -13,9 +13,9 @@ import numpy as np
 
 from automata.algebra.constructions.deterministic import minimise_deterministic
 from automata.algebra.queries import path_entropy
+from automata.algebra.queries.arguments import as_distribution
 from automata.algebra.queries.monte_carlo import sampled_information
 from automata.algebra.queries.pairs import blocks_of
-from automata.algebra.queries.subjects import subject
 from automata.errors import InvalidModel, LimitExceeded
 from automata.models.distribution import Distribution, Seed, generator
 from automata.models.ma import MA, AnyModel, Summing
@@ -59,7 +59,7 @@ def entropy(
         seed: For those draws.
     """
     check_integer("n_symbols", n_symbols, minimum=1, optional=True)
-    found, random = subject(model), generator(seed)
+    found, random = as_distribution(model), generator(seed)
     with suppress(LimitExceeded):
         if own := path_entropy.unambiguous(found):
             return Information(path_entropy.entropy_of(own), 0.0)
@@ -78,7 +78,7 @@ def kl_divergence(
     It is infinite if `p` gives a word, or a label, that `q` does not. See `entropy` for the rest.
     """
     check_integer("n_symbols", n_symbols, minimum=1, optional=True)
-    first, second, random = subject(p), subject(q), generator(seed)
+    first, second, random = as_distribution(p), as_distribution(q), generator(seed)
     if first.stops != second.stops:
         raise InvalidModel("one model stops and the other is a process, so they have no divergence")
     if p is q or _are_copies(first, second):

@@ -31,7 +31,7 @@ _BATCH_POSITIONS = 1 << 16
 _MOST_LABELS = 256  # with more, whole rows cost more than they gain
 _RUN = 1000  # symbols in a word of a process
 _BURN_IN = _RUN // 4
-_UNSETTLED = 1e-4
+_MIXING_TOLERANCE = 1e-4
 
 
 def sampled_information(
@@ -66,10 +66,10 @@ def sampled_information(
         wanted = max(min(n_symbols - drawn, _BATCH_POSITIONS) * count // drawn, 0) + 1
         more = min(4 * count, max(wanted, min(_LEAST_WORDS - count, 4)))
     values, others = np.hstack(batches)
-    # `unmet` allows for what is rarer than one word in all, and may not have been drawn.
-    bias, unmet = 0.0, 3 / count
+    # The rule of three bounds the chance of whatever has not been drawn.
+    bias, unseen = 0.0, 3 / count
     if not p.stops:
-        bias, unmet = abs(float(others.mean())), unmet / _RUN
+        bias, unseen = abs(float(others.mean())), unseen / _RUN
     elif isinstance(p, Stochastic):
         gaps = others - expected_length(p, after=[()])[0]
         slope = np.cov(values, gaps, bias=True)[0, 1] / (others.var() or 1)
@@ -77,7 +77,7 @@ def sampled_information(
         # Words that are far longer on average than those drawn show a rare, long kind.
         missed = abs(gaps.mean()) - 4 * gaps.std() / math.sqrt(count)
         bias = max(missed, 0) * max(abs(slope), math.log(labels + 1))
-    error = 3 * values.std(ddof=2) / math.sqrt(count) + unmet * np.abs(values).max() + bias
+    error = 3 * values.std(ddof=2) / math.sqrt(count) + unseen * np.abs(values).max() + bias
     return max(0.0, float(values.mean())), float(error)
 
 
@@ -122,18 +122,18 @@ def _rows(model: Distribution, words: Words) -> Floats:
 def _in_the_long_run(
     p: Distribution, q: Distribution | None
 ) -> tuple[Distribution, Distribution | None]:
-    """If `p` takes longer to settle than is left out, it starts settled, and `q` in any state."""
+    """If `p` mixes more slowly than the burn-in, it starts stationary, and `q` in any state."""
     if not isinstance(p, Stochastic):
         return p, q
     with suppress(LimitExceeded):
         chain = p.working.mapped(NONNEGATIVE, p.working.semiring.to_floats)
-        settled = stationary_distribution(p.from_operators(*chain))
-        now, gap, inflow = chain.initial, np.zeros(len(settled)), chain.operators.products()[1]
+        stationary = stationary_distribution(p.from_operators(*chain))
+        now, gap, inflow = chain.initial, np.zeros(len(stationary)), chain.operators.products()[1]
         for step in range(_RUN):
             now = inflow(now)
-            gap += (now - settled) * (step >= _BURN_IN)
-        if np.abs(gap).sum() > _UNSETTLED * _RUN:
-            p = p.from_operators(*chain._replace(initial=settled))
+            gap += (now - stationary) * (step >= _BURN_IN)
+        if np.abs(gap).sum() > _MIXING_TOLERANCE * _RUN:
+            p = p.from_operators(*chain._replace(initial=stationary))
             if isinstance(q, Stochastic):
                 other = q.working.mapped(NONNEGATIVE, q.working.semiring.to_floats)
                 reached = reachable(other.initial > 0, *other.operators.dependencies())

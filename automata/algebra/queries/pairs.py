@@ -46,7 +46,7 @@ class Pairs:
         self, model: Parts, pattern: Recogniser, *, everywhere: bool = False, signed: bool = False
     ) -> None:
         check_limit(len(pattern) * len(model.initial), 4 * MAX_STATES, "pairs of states")
-        self.model, self.pattern, self.numbers = model, pattern, numbers_of(model.semiring)
+        self.model, self.pattern, self.numbers = model, pattern, wide_semiring(model.semiring)
         self.signed, self.blocks = signed, list[ListedPairs]()
         for block in blocks_of(model):
             kind = _BackOffPairs if keeps_back_off(block.operators) else ListedPairs
@@ -55,7 +55,7 @@ class Pairs:
 
     def ends(self) -> Weights:
         """The weight of stopping at once, in a match."""
-        final = raised(self.model.final, self.model.semiring)
+        final = to_wide(self.model.final, self.model.semiring)
         return np.where(self.pattern.accepting[:, None], final, self.numbers.zeros(()))
 
     def totals(self, *, stops: bool = True) -> Weights:
@@ -63,7 +63,7 @@ class Pairs:
         model = self.model
         if not self.signed:
             return self.numbers.full(len(model.initial), self.numbers.one)
-        return raised(backward_weights(model) if stops else model.final, model.semiring)
+        return to_wide(backward_weights(model) if stops else model.final, model.semiring)
 
     def step(self, values: Weights) -> Weights:
         """The sum of `values` over the moves from each pair."""
@@ -89,7 +89,7 @@ class Pairs:
 
     def total(self, values: Weights) -> Weights:
         """The mean of `values` at the start, in an array of one."""
-        initial = raised(self.model.initial, self.model.semiring)
+        initial = to_wide(self.model.initial, self.model.semiring)
         terms = self.numbers.times(initial, values[self.pattern.start])
         return self.numbers.sum_by(terms, np.zeros(len(terms), np.int64), 1)
 
@@ -117,15 +117,15 @@ class ListedPairs:
         semiring, links, flat = self.block.semiring, self._links, values.ravel()
         if semiring.arithmetic:
             return _by_exponent(self._product, flat).reshape(self._shape)
-        numbers = numbers_of(semiring)
+        numbers = wide_semiring(semiring)
         links = links.take(numbers.nonzero(flat)[links.targets])
-        flows = numbers.times(raised(links.weights, semiring), flat[links.targets])
+        flows = numbers.times(to_wide(links.weights, semiring), flat[links.targets])
         return numbers.sum_by(flows, links.sources, len(flat)).reshape(self._shape)
 
     def sums(self, values: Weights, rows: Flags) -> Weights:
         """As `Pairs.sums`."""
         semiring, links, flat = self.block.semiring, self._links, values.ravel()
-        numbers, keep = numbers_of(semiring), self.reached & np.repeat(rows, self._shape[1])
+        numbers, keep = wide_semiring(semiring), self.reached & np.repeat(rows, self._shape[1])
         keep &= reachable(keep & numbers.nonzero(flat), links.targets, links.sources)
         sums = numbers.zeros(len(flat))
         if keep.any():
@@ -172,9 +172,9 @@ class _SignedPairs(ListedPairs):
 
     def sums(self, values: Weights, rows: Flags) -> Weights:
         semiring, kept = self.block.semiring, np.repeat(rows, self._shape[1])
-        final = np.where(kept, lowered(values.ravel(), semiring), semiring.zeros(()))
+        final = np.where(kept, from_wide(values.ravel(), semiring), semiring.zeros(()))
         chain = self._chain(self._links.take(kept[self._links.sources]), final)
-        return raised(backward_weights(chain), semiring).reshape(self._shape)
+        return to_wide(backward_weights(chain), semiring).reshape(self._shape)
 
 
 class _BackOffPairs(ListedPairs):
@@ -210,15 +210,24 @@ class _BackOffPairs(ListedPairs):
         exits = self._arcs.outflow(columns, moves) + self.block.final
         columns[-1] = 0
 
-        def outflow(vector: Floats) -> Floats:
+        def padded(vector: Floats) -> Floats:
             columns[:-1] = vector.reshape(right.shape)
-            return self._arcs.outflow(columns, moves).ravel()
+            return columns
+
+        def outflow(vector: Floats) -> Floats:
+            return self._arcs.outflow(padded(vector), moves).ravel()
+
+        def swept(vector: Floats, added: Floats) -> Floats:
+            return self._arcs.sweep(padded(vector), moves, added).ravel()
 
         def inflow(vector: Floats) -> Floats:  # only to guess which states are often visited
             return np.hstack(list(map(self.block.operators.inflow, vector.reshape(right.shape))))
 
-        system = KrylovSystem(outflow, inflow, exits.ravel())
-        if (found := system.solve(right.reshape(-1, 1), transposed=False)) is not None:
+        # A sweep is the step of a chain with the same sums, which needs about half the products.
+        zeros = np.zeros(right.shape)
+        system = KrylovSystem(partial(swept, added=zeros), inflow, swept(zeros, exits))
+        first = _by_exponent(partial(swept, zeros), right)
+        if (found := system.solve(first[:, None], transposed=False)) is not None:
             return found.reshape(right.shape)
         # Zeros, long chains and a vast range all stop that method, and none stops the plain sum.
         total = gain = right.ravel()
@@ -252,18 +261,18 @@ def blocks_of(model: Parts) -> list[Parts]:
     ]
 
 
-def numbers_of(semiring: AnySemiring) -> "Semifield[object]":
-    """The semiring in which values are held."""
+def wide_semiring(semiring: AnySemiring) -> "Semifield[object]":
+    """The semiring in which values are held: floats get an unbounded exponent."""
     return cast("Semifield[object]", WIDE if semiring.sums_floats else semiring)
 
 
-def raised(weights: Weights, semiring: AnySemiring) -> Weights:
-    """From `semiring` to `numbers_of(semiring)`."""
+def to_wide(weights: Weights, semiring: AnySemiring) -> Weights:
+    """From `semiring` to `wide_semiring(semiring)`."""
     return widened(weights, semiring) if semiring.sums_floats else weights
 
 
-def lowered(values: Weights, semiring: AnySemiring) -> Weights:
-    """The inverse of `raised`."""
+def from_wide(values: Weights, semiring: AnySemiring) -> Weights:
+    """The inverse of `to_wide`."""
     return narrowed(values, semiring) if semiring.sums_floats else values
 
 

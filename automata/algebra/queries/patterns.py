@@ -10,6 +10,7 @@ import numpy as np
 
 from automata.algebra.constructions.deterministic import minimise_deterministic
 from automata.algebra.constructions.expressions.thompson import regex
+from automata.algebra.queries.suggestions import suggesting
 from automata.alphabet import UNKNOWN, Alphabet
 from automata.arrays import Flags, Indices
 from automata.errors import InvalidSetting, SemiringError, UnknownSymbol
@@ -67,7 +68,8 @@ class Recogniser:
 def recogniser(pattern: Pattern, alphabet: Alphabet) -> Recogniser:
     """For a user's pattern, on words over `alphabet`."""
     if isinstance(pattern, str):
-        pattern = regex(pattern, alphabet=alphabet)
+        with suggesting(alphabet):
+            pattern = regex(pattern, alphabet=alphabet)
     if not isinstance(pattern, MA):
         raise InvalidSetting(
             f"a pattern is an expression's text or a Boolean model, not {type(pattern).__name__}"

@@ -5,7 +5,6 @@ forward passes, and holds no vector for a prefix. A gap leaves the pattern's sta
 prefix that has one is read by the product automaton.
 """
 
-import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import cast
@@ -13,7 +12,8 @@ from typing import cast
 import numpy as np
 
 from automata.algebra.constructions.distribution import is_unclipped, with_positive_total
-from automata.algebra.queries.pairs import Pairs, lowered
+from automata.algebra.queries.arguments import possible_prefixes
+from automata.algebra.queries.pairs import Pairs, from_wide
 from automata.algebra.queries.patterns import Recogniser
 from automata.algebra.queries.products import product_storage
 from automata.algebra.queries.unfolding import unfolded
@@ -27,7 +27,7 @@ from automata.engine.dense.passes import read_nodes
 from automata.engine.dense.tables import make_tables
 from automata.engine.sparse.passes import run_table
 from automata.models.clipped import Clipped
-from automata.models.distribution import Distribution, nothing_follows
+from automata.models.distribution import Distribution
 from automata.models.inference import Stochastic
 from automata.models.parts import Parts
 from automata.semirings.base import AnyOrdered
@@ -56,10 +56,7 @@ class Prefixes:
             parts = cast(Stochastic[AnyOrdered], model).working
             self.pairs = Pairs(parts, pattern, everywhere=self._states is not None)
             self._logs = model.backend.log_probs(words, np.zeros(len(words), np.bool_))
-        self._logs[encoded.with_unknown] = -math.inf
-        self.possible: Flags = self._logs > -math.inf
-        if unknown == "raise" and not self.possible.all():
-            raise nothing_follows(int(self.possible.argmin()))
+        self.possible = possible_prefixes(self._logs, encoded, unknown)
         self._rows = np.zeros(len(words), np.int64)
         self._gapped = words.seen_lengths < words.lengths
         if len(pattern) > 1:
@@ -69,7 +66,7 @@ class Prefixes:
     def means(self, values: Weights, chosen: Flags) -> Floats:
         """The mean of `values` for each of the `chosen` prefixes, which are possible."""
         model, indices = self.pairs.model, np.flatnonzero(chosen)
-        weights = lowered(values, model.semiring)
+        weights = from_wide(values, model.semiring)
         rows, means = self._rows[chosen], np.empty(len(indices))
         for row in np.unique(rows).tolist():
             own = indices[rows == row]

@@ -11,9 +11,14 @@ from typing import cast, overload
 import numpy as np
 
 from automata.algebra.constructions.distribution import is_unclipped
-from automata.algebra.queries.pairs import Pairs, lowered
+from automata.algebra.queries.arguments import (
+    as_distribution,
+    as_stochastic,
+    checked_arguments,
+    pairs_for,
+)
+from automata.algebra.queries.pairs import Pairs, from_wide
 from automata.algebra.queries.patterns import Pattern, Recogniser, any_word
-from automata.algebra.queries.subjects import asked, pairs_for, stochastic, subject
 from automata.algebra.totals import expectations
 from automata.alphabet import Word
 from automata.arrays import Floats
@@ -68,7 +73,7 @@ def probability(
     >>> probability(PFA(RATIONAL, [1], [F(1, 2)], {"a": [[F(1, 4)]], "b": [[F(1, 4)]]}), ".*a.*")
     Fraction(1, 3)
     """
-    found, matcher = asked(model, pattern, length)
+    found, matcher = checked_arguments(model, pattern, length)
     if after is not None:
         return _after(found, matcher, after, length, unknown)
     pairs = pairs_for(found, matcher)
@@ -81,7 +86,7 @@ def probability(
         share = pairs.numbers.divide(share, pairs.total(whole))
     if semiring.exact:
         return semiring.public_value(share[0])
-    return float(semiring.to_floats(lowered(share, semiring)).clip(0, 1)[0])
+    return float(semiring.to_floats(from_wide(share, semiring)).clip(0, 1)[0])
 
 
 @overload
@@ -105,11 +110,11 @@ def expected_length(
     """
     if after is None:
         if isinstance(model, Clipped):
-            model = model.model if model.stops and is_unclipped(model) else stochastic(model)
+            model = model.model if model.stops and is_unclipped(model) else as_stochastic(model)
         return expectations.expected_length(cast(AnyModel, model))
     from automata.algebra.queries.prefixes import Prefixes
 
-    found = subject(model)
+    found = as_distribution(model)
     if not found.stops:
         raise Divergent("a process never stops, so its words have no length to average")
     prefixes = Prefixes(found, any_word(found.alphabet), after, unknown)

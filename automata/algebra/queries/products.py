@@ -6,7 +6,13 @@ arcs times the pattern's states, less the pairs that are not kept.
 
 import numpy as np
 
-from automata.algebra.queries.pairs import ListedPairs, keeps_back_off, lowered, numbers_of, raised
+from automata.algebra.queries.pairs import (
+    ListedPairs,
+    from_wide,
+    keeps_back_off,
+    to_wide,
+    wide_semiring,
+)
 from automata.arrays import Flags, Floats, Indices, Weights, offsets_of, ranges
 from automata.limits import MAX_STATES, check_limit
 from automata.semirings.base import AnySemiring
@@ -64,9 +70,9 @@ def _paired(
 
 
 def _pushed(arcs: Arcs, scales: Weights, semiring: AnySemiring) -> Arcs:
-    numbers = numbers_of(semiring)
-    onward = numbers.times(raised(arcs.weights, semiring), scales[arcs.targets])
-    return arcs._replace(weights=lowered(numbers.divide(onward, scales[arcs.sources]), semiring))
+    numbers = wide_semiring(semiring)
+    onward = numbers.times(to_wide(arcs.weights, semiring), scales[arcs.targets])
+    return arcs._replace(weights=from_wide(numbers.divide(onward, scales[arcs.sources]), semiring))
 
 
 def _with_back_off(pairs: ListedPairs, keep: Flags) -> BackOff:

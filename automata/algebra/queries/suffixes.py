@@ -10,20 +10,14 @@ from typing import Literal, overload
 
 import numpy as np
 
-from automata.algebra.queries.subjects import subject
+from automata.algebra.queries.arguments import as_distribution, possible_prefixes
 from automata.alphabet import FoundWord, Word
 from automata.arrays import Codes, Indices
 from automata.engine.backends.base import FilterState
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.engine.threads import for_each
 from automata.errors import Argument, LimitExceeded
-from automata.models.distribution import (
-    Distribution,
-    Seed,
-    check_length,
-    generator,
-    nothing_follows,
-)
+from automata.models.distribution import Distribution, Seed, check_length, generator
 from automata.models.ma import Summing
 
 MAX_SUFFIX = 100_000
@@ -79,15 +73,13 @@ def predict_suffixes(
         >>> predict_suffixes(model, ["", "a", "ac"])
         [('a', 'b'), ('b',), ()]
     """
-    model = subject(model)
+    model = as_distribution(model)
     check_length(length, 0, stops=model.stops)
     entropy = int(generator(seed).integers(2**63))
     encoded = encode(prefixes, model.alphabet, unknown)
     words, backend = encoded.words, model.backend
-    possible = backend.log_probs(words, np.zeros(len(words), np.bool_)) > -np.inf
-    possible[encoded.with_unknown] = False
-    if unknown == "raise" and not possible.all():
-        raise nothing_follows(int(possible.argmin()))
+    logs = backend.log_probs(words, np.zeros(len(words), np.bool_))
+    possible = possible_prefixes(logs, encoded, unknown)
     kept = np.flatnonzero(possible)
     words = words.take(kept)
     from automata.engine.corpus.sorting import sort_words

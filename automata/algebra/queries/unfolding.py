@@ -1,4 +1,4 @@
-"""A deterministic model that stands in for a clipped one, whose answers have no closed form.
+"""A deterministic surrogate for a clipped model, whose answers have no closed form.
 
 Its states are forward vectors of the clipped model, with their true next-symbol distributions. An
 arc leads to the state nearest to its true vector. States are added where the weight of an arc times
@@ -26,20 +26,20 @@ _SAME = 1e-14  # one less a cosine
 _SMALL_ERROR = 1e-7  # the distances that a word meets, on average
 _STEPS = 60
 _BATCH_CELLS = 1 << 17
-_STAND_INS: WeakKeyDictionary[Clipped, Stochastic[NonNegative]] = WeakKeyDictionary()
+_SURROGATES: WeakKeyDictionary[Clipped, Stochastic[NonNegative]] = WeakKeyDictionary()
 
 
-def stand_in(model: Clipped) -> Stochastic[NonNegative]:
-    """The stand-in for questions about whole words. It is kept while `model` is."""
-    if model not in _STAND_INS:
-        _STAND_INS[model] = unfolded(model)[0]
-    return _STAND_INS[model]
+def surrogate(model: Clipped) -> Stochastic[NonNegative]:
+    """The surrogate for questions about whole words. It is kept while `model` is."""
+    if model not in _SURROGATES:
+        _SURROGATES[model] = unfolded(model)[0]
+    return _SURROGATES[model]
 
 
 def unfolded(
     model: Clipped, prefixes: Words | None = None
 ) -> tuple[Stochastic[NonNegative], Indices]:
-    """The stand-in, and its state after each of `prefixes`, which have no gaps."""
+    """The surrogate, and its state after each of `prefixes`, which have no gaps."""
     backend, width = model.signed_backend, len(model.alphabet)
     start, metric = model.model.initial[None], _metric(model)
     vectors = start
@@ -52,19 +52,17 @@ def unfolded(
     targets, distances = np.zeros(roots, np.int64), np.full(roots, np.inf)
     states, chosen = points[:0], np.zeros(1, np.int64)
     while len(chosen):
-        _approach(points, points[chosen], len(states), targets, distances)
+        _assign_nearest(points, points[chosen], len(states), targets, distances)
         states = np.vstack([states, points[chosen]])
         rows = np.vstack([rows, backend.rows_from(vectors[chosen])])
         moved = np.empty((len(chosen) * width, vectors.shape[1]))
         for symbol in range(width):
             moved[symbol::width] = backend.moved(vectors[chosen], symbol)
-        vectors, points = (
-            np.vstack([vectors, moved]),
-            np.vstack([points, _directions(moved, metric)]),
-        )
+        vectors = np.vstack([vectors, moved])
+        points = np.vstack([points, _directions(moved, metric)])
         targets = np.append(targets, np.zeros(len(moved), np.int64))
         distances, new = np.append(distances, np.full(len(moved), np.inf)), len(points) - len(moved)
-        _approach(points[new:], states, 0, targets[new:], distances[new:])
+        _assign_nearest(points[new:], states, 0, targets[new:], distances[new:])
         errors = _flows(rows[:, :width], targets, roots) * np.sqrt(distances.clip(0))
         count = min(int(_GROWTH * len(states)) + 2, most - len(states))
         chosen = np.argsort(-errors)[: count * int(errors.sum() > _SMALL_ERROR)]
@@ -75,22 +73,21 @@ def unfolded(
     arcs = Arcs(sources, symbols, targets[roots:], rows[:, :width].ravel())
     family, final = (PFA, rows[:, width].copy()) if model.stops else (Process, np.ones(size))
     operators = Sparse(NONNEGATIVE, width, size, arcs)
-    return family.from_operators(model.alphabet, np.eye(1, size)[0], operators, final), targets[
-        1:roots
-    ]
+    initial = np.eye(1, size)[0]
+    return family.from_operators(model.alphabet, initial, operators, final), targets[1:roots]
 
 
 def _metric(model: Clipped) -> Floats:
     """Coordinates in which forward vectors are near if they weigh the next few symbols alike."""
     matrices = model.model.operators.dense()
-    factor = later = _narrowed(model.table[:, : len(model.alphabet) + model.stops])
+    factor = later = _compressed(model.table[:, : len(model.alphabet) + model.stops])
     for _ in range(_HORIZON):
-        later = _narrowed(np.hstack([0 * later, *(matrices @ later)]))
-        factor = _narrowed(np.hstack([factor, later]))
+        later = _compressed(np.hstack([0 * later, *(matrices @ later)]))
+        factor = _compressed(np.hstack([factor, later]))
     return factor
 
 
-def _narrowed(columns: Floats) -> Floats:
+def _compressed(columns: Floats) -> Floats:
     """No more columns than rows, which give any row a multiple of the same length."""
     return np.asarray(np.linalg.qr(columns.T / (np.abs(columns).max(initial=0) or 1), mode="r")).T
 
@@ -103,7 +100,7 @@ def _directions(vectors: Floats, metric: Floats) -> Floats:
     return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True))
 
 
-def _approach(
+def _assign_nearest(
     points: Floats, states: Floats, first: int, targets: Indices, distances: Floats
 ) -> None:
     """Lead each point to one of `states`, which are numbered from `first`, if that is nearer."""

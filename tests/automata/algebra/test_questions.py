@@ -39,6 +39,7 @@ from automata import (
     symbolic,
 )
 from automata.algebra.queries import pairs, products
+from automata.engine.sparse.backoff_sums import nested_arcs
 from automata.models.language_model import LanguageModel
 from automata.storage import backoff
 from learning import NGram, Sample
@@ -189,6 +190,22 @@ def test_an_ngram_agrees_with_its_listed_arcs(gain, monkeypatch):
         assert chances[0] == pytest.approx(chances[1], rel=1e-9, abs=0)
 
 
+def test_a_sweep_is_a_gauss_seidel_step():
+    model, random = random_model("backoff", seed=3), np.random.default_rng(0)
+    matrices, moves = model.operators.dense(), np.array([[0, 1], [2, 0]])
+    columns, right = np.split(random.random((5, model.n_states)), [3])
+    wanted = columns.copy()
+    for state in reversed(range(model.n_states)):
+        own = model.operators.stored_arcs().arcs
+        for row, symbol in itertools.product(range(2), range(2)):
+            is_own = ((own.sources == state) & (own.symbols == symbol)).any()
+            fresh = is_own & (np.arange(model.n_states) > state)
+            onward = np.where(fresh, wanted[moves[row, symbol]], columns[moves[row, symbol]])
+            earlier = wanted[row, state] if symbol else right[row, state]
+            wanted[row, state] = earlier + matrices[symbol, state] @ onward
+    assert nested_arcs(model.operators).sweep(columns, moves, right) == pytest.approx(wanted[:2])
+
+
 def test_a_clipped_model_agrees_with_its_own_scores():
     random = np.random.default_rng(0)
     matrices = dict(enumerate(random.uniform(-0.02, 0.05, (2, 3, 3))))
@@ -271,6 +288,7 @@ PROCESS = HMM(NONNEGATIVE, [1], [[1]], {"a": [1], "b": [0]})
         (lambda: probability(PROCESS, "a*", after=["aa"], length=1), InvalidSetting, "longer"),
         (lambda: expected_length(PROCESS, after=["a"]), Divergent, "never stops"),
         (lambda: probability(COIN, "c"), UnknownSymbol, "'c'"),
+        (lambda: probability(NAMED, ".* Pay .*"), UnknownSymbol, 'did you mean "pay"'),
         (lambda: probability(NAMED, regex(".* pay .*")), UnknownSymbol, "alphabet=model"),
         (lambda: probability(COIN, COIN), SemiringError, "BOOLEAN"),
         (lambda: probability(COIN, ["a"]), InvalidSetting, "list"),
