@@ -1,7 +1,6 @@
 """How notebooks and Hypothesis show a model. Both ways are built on the models, hence hooks."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 renderer: Callable[[object], object] | None = None
 """Turns a model into a MIME bundle. The package sets it when it is imported."""
@@ -15,12 +14,6 @@ def mime_bundle(model: object) -> object:
     return renderer(model) if renderer else None
 
 
-class Printer(Protocol):
-    """The pretty printer of Hypothesis or IPython."""
-
-    def text(self, text: str, /) -> None: ...
-
-
-def pretty(model: object, printer: Printer) -> None:
-    """Write a model to `printer`."""
-    printer.text(source(model))
+def pretty(model: object) -> str:
+    """The text for a pretty printer."""
+    return source(model)

@@ -240,7 +240,11 @@ def _implied_format(options: FileOptions) -> str | None:
 
 
 def _recognised(file: ModelFile) -> str | None:
-    candidates = (name for name in reversed(FORMATS) if FORMATS[name].recognisable)
+    candidates = (
+        name
+        for name, own in reversed(FORMATS.items())
+        if own.recognisable and (own.may_be_json or not file.is_json)
+    )
     return next((name for name in candidates if _codec(name).recognises(file)), None)
 
 

@@ -18,21 +18,25 @@ class ModelFormat(NamedTuple):
     """The keyword arguments that apply to it."""
     recognisable: bool = True
     """Whether a file's content shows the format. Later entries are tried first."""
+    may_be_json: bool = True
+    """If not, loading a JSON file does not import its module."""
 
 
 FORMATS = {
     "json": ModelFormat("native.document", (".json",), ("semiring", "emission")),
-    "pautomac": ModelFormat("pautomac", (".pautomac", ".pautomac_model.txt"), ("alphabet",)),
+    "pautomac": ModelFormat(
+        "pautomac", (".pautomac", ".pautomac_model.txt"), ("alphabet",), may_be_json=False
+    ),
     "openfst": ModelFormat(
         "openfst",
         (".att", ".fst.txt", ".fsa.txt", ".openfst"),
         ("alphabet", "semiring", "symbols", "output_symbols", "acceptor"),
         recognisable=False,
     ),
-    "drn": ModelFormat("drn", (".drn",), ("goal",)),
+    "drn": ModelFormat("drn", (".drn",), ("goal",), may_be_json=False),
     "splearn": ModelFormat("splearn", (".splearn",), ("alphabet",)),
-    "arpa": ModelFormat("arpa", (".arpa", ".lm"), ("alphabet",)),
-    "pomdp": ModelFormat("pomdp", (".pomdp",), ("semiring",)),
+    "arpa": ModelFormat("arpa", (".arpa", ".lm"), ("alphabet",), may_be_json=False),
+    "pomdp": ModelFormat("pomdp", (".pomdp",), ("semiring",), may_be_json=False),
 }
 # Saving under one of these would give a file a misleading name.
 _FOREIGN = {

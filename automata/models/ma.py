@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from automata.alphabet import Alphabet, Label, Word
 from automata.arrays import Weights, frozen
-from automata.display import Printer, mime_bundle, pretty
+from automata.display import mime_bundle, pretty
 from automata.engine.corpus.encoding import OnUnknown, encode
 from automata.errors import InvalidModel, InvalidSetting, SemiringError
 from automata.limits import MAX_STATES, check_limit
@@ -513,8 +513,8 @@ class MA(Generic[K]):
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> object:
         return mime_bundle(self)
 
-    def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
-        pretty(self, printer)
+    def _repr_pretty_(self, printer: "_Printer", cycle: bool) -> None:
+        printer.text(pretty(self))
 
     def __repr__(self) -> str:
         counts = {"state": self.n_states, "label": len(self.alphabet)}
@@ -577,3 +577,9 @@ def parts_of(model: ModelOver[object]) -> Parts:
 def working_parts(model: ModelOver[object]) -> Parts:
     """`parts_of` over the semiring's `working`, which is where exact algorithms should run."""
     return model_of(model).working
+
+
+class _Printer(Protocol):
+    """The pretty printer of Hypothesis or IPython."""
+
+    def text(self, text: str, /) -> None: ...

@@ -1,6 +1,7 @@
 """`automata ask`."""
 
 import math
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -10,23 +11,22 @@ from automata.algebra.constructions.distribution import is_unclipped
 from automata.algebra.constructions.expressions.thompson import regex
 from automata.algebra.queries.patterns import Pattern
 from automata.algebra.queries.probability import expected_length, probability
+from automata.algebra.queries.suggestions import suggesting
 from automata.alphabet import END, Alphabet
-from automata.arrays import Flags, Floats, Weights
+from automata.arrays import Floats, Weights
 from automata.errors import InvalidSetting
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.ma import MA
-from learning.cli.console import counted, note, say
+from learning.cli.console import counted, note
 from learning.cli.inputs import read_distribution, read_words, typed_word
 from learning.cli.output import route, write_table, written
-from learning.cli.scoring import ids_of, report_unknown
+from learning.cli.scoring import ids_of, report_impossible
 from learning.data.sample import Sample
 
 
 def ask(options: Namespace) -> None:
     """Write a pattern's chance, and the number of steps left, for each open case."""
-    if options.words is not None and options.prefix is not None:
-        raise InvalidSetting("give either a file of prefixes or --prefix, not both")
     model = read_distribution(options)
     uses_length = options.pattern is not None or options.rest
     if not (uses_length or model.stops):
@@ -48,7 +48,9 @@ def ask(options: Namespace) -> None:
             note(f"Answering for the {counted(int((~sample.finished).sum()), 'open case')}.")
             chosen = np.flatnonzero(~sample.finished)
             sample, ids = sample[chosen], [ids[index] for index in chosen.tolist()]
-        possible, columns = _possible(model, sample), {"id": ids}
+        possible = model.prefix_log_prob(sample, unknown="zero") > -math.inf
+        report_impossible(sample, model.alphabet, possible, "no answer")
+        columns = {"id": ids}
         for name, values in _answers(model, sample, options).items():
             columns[name] = np.where(possible, values, math.nan)
     if options.rest:
@@ -60,6 +62,8 @@ def _answers(model: Distribution, sample: Sample, options: Namespace) -> dict[st
     answers = {}
     if options.pattern is not None:
         pattern = _pattern(options.pattern, model.alphabet)
+        if model.stops and set("*+{").isdisjoint(re.sub('"[^"]*"', "", options.pattern)):
+            note("A pattern must match the whole case. To find it anywhere, put .* on both sides.")
         answers["probability"] = probability(
             model, pattern, after=sample, length=options.length, unknown="zero"
         )
@@ -84,13 +88,5 @@ def _pattern(text: str, alphabet: Alphabet) -> Pattern:
     names = [written(label) if isinstance(label, tuple) else label for label in alphabet]
     if len(set(names)) < len(names):
         return text
-    return MA.from_operators(*regex(text, alphabet=names).parts._replace(alphabet=alphabet))
-
-
-def _possible(model: Distribution, sample: Sample) -> Flags:
-    """Flag the cases that have an answer, and say how many have none."""
-    possible = model.prefix_log_prob(sample, unknown="zero") > -math.inf
-    unknown = report_unknown(sample, model.alphabet, "no answer")
-    if impossible := int((~possible & ~unknown).sum()):
-        say(f"{counted(impossible, 'word')} had probability zero, and got no answer.")
-    return possible
+    with suggesting(names):
+        return MA.from_operators(*regex(text, alphabet=names).parts._replace(alphabet=alphabet))

@@ -15,7 +15,7 @@ from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
 from learning.cli.inputs import automaton_of, listed, read_words
 from learning.cli.learners import choose_learner
-from learning.cli.output import spelt, write_json
+from learning.cli.output import is_token, route, spelt, write_json, written
 from learning.data.sample import Sample
 from learning.fit import Fit
 
@@ -101,5 +101,6 @@ def _report(
         with suppress(LimitExceeded):
             words = model.most_likely(_WORDS_SHOWN, max_prefixes=_MOST_PREFIXES_SEARCHED)
             note("Its likeliest words:")
+            has_spaces = not all(is_token(written(label)) for label in model.alphabet)
             for word, weight in zip(words, model.weights(words), strict=True):
-                note(f"  {weight:<9.3g} {spelt(word)}")
+                note(f"  {weight:<9.3g} {route(word) if word and has_spaces else spelt(word)}")

@@ -6,9 +6,9 @@ import reprlib
 import unicodedata
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from automata.alphabet import GAP, MISSING, Alphabet, Label
+from automata.alphabet import GAP, MISSING, UNKNOWN, Alphabet, Label
 from automata.errors import InvalidSetting, SemiringError
 from automata.formats.io import load, recognised_format
 from automata.formats.native.weights import NAMED_SEMIRINGS
@@ -19,20 +19,22 @@ from automata.models.ma import AnyModel
 from automata.names import split_names
 from learning.cli.console import counted, note
 from learning.data.readers.batches import matcher
-from learning.data.readers.dispatch import Origin
 from learning.data.readers.labels import WRITTEN_BLANKS, MissingValues, spelling
 from learning.data.readers.names import FORMATS
-from learning.data.readers.read import read
 from learning.data.readers.request import Request
-from learning.data.readers.stream import stream
 from learning.data.readers.text import quoted
 from learning.data.sample import Sample
+
+if TYPE_CHECKING:
+    from learning.data.readers.dispatch import Origin
 
 _MOST_COMPARED = 1000  # labels; in a larger vocabulary, similar labels are to be expected
 
 
 def read_words(options: Namespace, alphabet: Alphabet | None = None) -> Sample:
     """The sample named by the options of `parser.add_words`, in a model's labels if given."""
+    from learning.data.readers.read import read
+
     sample, origin, ties = read(options.words, request_of(options, alphabet))
     is_log = _is_log(origin, options)
     words = counted(len(sample), "case" if is_log else "word")
@@ -54,8 +56,9 @@ def stream_words(
     options: Namespace, alphabet: Alphabet | None = None, *, announced: bool = False
 ) -> Iterator[Sample]:
     """As `read_words`, a few at a time. A second reading has been `announced` already."""
+    from learning.data.readers.stream import stream
 
-    def announce(origin: Origin) -> None:
+    def announce(origin: "Origin") -> None:
         note(f"Reading {origin.name} as {_described_format(origin, options)}.")
 
     return stream(options.words, request_of(options, alphabet), None if announced else announce)
@@ -78,13 +81,13 @@ def request_of(options: Namespace, alphabet: Alphabet | None = None) -> Request:
     )
 
 
-def _is_log(origin: Origin, options: Namespace) -> bool:
+def _is_log(origin: "Origin", options: Namespace) -> bool:
     """A table with XES's standard names is a log though no option says so."""
     is_table = FORMATS[str(origin.format)].tabular or options.case is not None
     return is_table and not options.columns
 
 
-def _described_format(origin: Origin, options: Namespace) -> str:
+def _described_format(origin: "Origin", options: Namespace) -> str:
     format = FORMATS[str(origin.format)].description
     if options.columns:
         return f"a table in {format}, with a word in each row"
@@ -181,8 +184,15 @@ def typed_word(
             if all(piece in gaps or own(piece) in alphabet for piece in pieces):
                 break
         else:
-            pieces = tokens
+            # Where names hold spaces, the fault is most likely in one whole name.
+            pieces = [argument] if any(" " in spelling(label) for label in alphabet) else tokens
         word += map(match, pieces)
+    for label in word:
+        if label is not MISSING and label not in alphabet and UNKNOWN not in alphabet:
+            from automata.algebra.queries.suggestions import suggesting
+
+            with suggesting(list(map(spelling, alphabet))):
+                raise alphabet.refusal(label)
     return tuple(label if label is MISSING else alphabet[alphabet.symbol(label)] for label in word)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn, TypeAlias
@@ -48,7 +49,8 @@ class _Version(argparse.Action):
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     """The options. They name the `module`, and the function in it, `command`, to run."""
-    parser = _build()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = _build(arguments)
     options, extra = parser.parse_known_args(arguments)
     # argparse gives up on an optional file that comes after a flag.
     if extra and vars(options).get("words", "") is None and not extra[0].startswith("--"):
@@ -56,12 +58,15 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.prog += f" {options.command}"
     if extra:
         parser.error(f"unrecognised arguments: {' '.join(extra)}")
+    if None not in (vars(options).get("words"), vars(options).get("prefix")):
+        parser.error("give either a file of prefixes or --prefix, not both")
     if vars(options).get("finished") is not None and options.unfinished:
         parser.error("give either --finished or --unfinished, not both")
     return options
 
 
-def _build() -> Parser:
+def _build(arguments: Sequence[str]) -> Parser:
+    """Only a command that is named gets its options, which keeps start-up short."""
     layout: dict[str, Any] = {
         "formatter_class": argparse.RawDescriptionHelpFormatter,
         "allow_abbrev": False,
@@ -75,14 +80,17 @@ def _build() -> Parser:
     )
     for name, (module, add_arguments) in _COMMANDS.items():
         summary, details, examples = help_texts.COMMANDS[name]
+        aliases = [name[:-2] + "ze"] if name.endswith("ise") else []
         command = commands.add_parser(
             name,
-            aliases=[name[:-2] + "ze"] if name.endswith("ise") else [],
+            aliases=aliases,
             help=summary,
             description=details,
             epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
             **layout,
         )
+        if {name, *aliases}.isdisjoint(arguments):
+            continue
         command.set_defaults(module=module, command=name)
         add_arguments(command)
         command.add_argument("--json", action="store_true", help="write the result as JSON")
@@ -180,7 +188,7 @@ def _score(parser: Parser) -> None:
     add = parser.add_argument
     add("--events", action="store_true", help="add the most surprising event, and the expected")
     add("--raw", action="store_true", help="give the weights themselves, in any semiring")
-    add("--header", action="store_true", help="name the columns, as on a terminal")
+    _add_header(parser)
 
 
 def _ask(parser: Parser) -> None:
@@ -192,7 +200,7 @@ def _ask(parser: Parser) -> None:
     add("--length", type=_at_least(0), metavar="N", help="the words' length; a process needs it")
     add("--rest", action="store_true", help="add a guess at the events still to come")
     add("--seed", type=_at_least(0), default=0, metavar="N", help="for --rest (default: 0)")
-    add("--header", action="store_true", help="name the columns, as on a terminal")
+    _add_header(parser)
 
 
 def _predict(parser: Parser) -> None:
@@ -246,9 +254,9 @@ def _regex(parser: Parser) -> None:
 
 def _arcs(parser: Parser) -> None:
     add_model(parser)
-    add = parser.add_argument
-    add("--states", action="store_true", help="list the states' initial and final weights instead")
-    add("--header", action="store_true", help="name the columns, as on a terminal")
+    help = "list the states' initial and final weights instead"
+    parser.add_argument("--states", action="store_true", help=help)
+    _add_header(parser)
 
 
 def _summary(parser: Parser) -> None:
@@ -267,7 +275,7 @@ def _summary(parser: Parser) -> None:
 def _decode(parser: Parser) -> None:
     add_model(parser)
     add_words(parser)
-    parser.add_argument("--header", action="store_true", help="name the columns, as on a terminal")
+    _add_header(parser)
 
 
 def _minimise(parser: Parser) -> None:
@@ -323,7 +331,7 @@ def _shortest(parser: Parser) -> None:
     add = parser.add_argument
     add("-n", "--count", type=_at_least(1), default=1, metavar="N", help="words (default: 1)")
     add("--input", nargs="*", metavar="LABEL", help="list a transducer's outputs for this word")
-    add("--header", action="store_true", help="name the columns, as on a terminal")
+    _add_header(parser)
 
 
 def _draw(parser: Parser) -> None:
@@ -339,6 +347,10 @@ def _draw(parser: Parser) -> None:
 
 def _add_output(parser: Parser, help: str) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=help)
+
+
+def _add_header(parser: Parser) -> None:
+    parser.add_argument("--header", action="store_true", help="name the columns, as on a terminal")
 
 
 def _choice(names: Collection[str], purpose: str) -> dict[str, Any]:

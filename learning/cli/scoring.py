@@ -70,8 +70,6 @@ def score(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     """Write the likeliest next labels after each prefix."""
-    if options.words is not None and options.prefix is not None:
-        raise InvalidSetting("give either a file of prefixes or --prefix, not both")
     model = read_distribution(options)
     rows: Iterator[Prediction]
     if options.words is None:
@@ -148,9 +146,8 @@ def report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
     """Say how many words hold a label that the model lacks, and flag those that it cannot read."""
     flags = np.zeros(len(sample), np.bool_)
     if unknown := sample.alphabet[len(alphabet) :]:
-        flags[sample.encoded.word_of(np.flatnonzero(sample.encoded.symbols >= len(alphabet)))] = (
-            True
-        )
+        places = np.flatnonzero(sample.encoded.symbols >= len(alphabet))
+        flags[sample.encoded.word_of(places)] = True
         what = f"{int(flags.sum()):,} of {counted(len(sample), 'word')} had an unknown label"
         if UNKNOWN in alphabet:
             note(f"{what} ({listed(unknown)}), read as UNKNOWN.")
@@ -161,15 +158,20 @@ def report_unknown(sample: Sample, alphabet: Alphabet, outcome: str) -> Flags:
     return flags
 
 
+def report_impossible(sample: Sample, alphabet: Alphabet, possible: Flags, outcome: str) -> None:
+    """Say how many prefixes got `outcome`, for an unknown label or else for probability zero."""
+    unknown = report_unknown(sample, alphabet, outcome)
+    if impossible := int((~possible & ~unknown).sum()):
+        say(f"{counted(impossible, 'word')} had probability zero, and got {outcome}.")
+
+
 def _predictions(model: Distribution, sample: Sample, top: int) -> Iterator[Prediction]:
     possible = np.zeros(len(sample), np.bool_)
     ids = ids_of(sample)
     for part, rows in _next_symbols(model, sample):
         possible[part] = rows.any(axis=1)
         yield from zip(ids[part], _best(model, rows, top), strict=True)
-    unknown = report_unknown(sample, model.alphabet, "no prediction")
-    if impossible := int((~possible & ~unknown).sum()):
-        say(f"{counted(impossible, 'word')} had probability zero, and got no prediction.")
+    report_impossible(sample, model.alphabet, possible, "no prediction")
 
 
 def _best(model: Distribution, rows: Floats, top: int) -> Iterator[list[tuple[Label, float]]]:

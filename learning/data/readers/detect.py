@@ -20,7 +20,7 @@ _LINES_EXAMINED = 200  # enough for a chance fit to be unlikely
 _MOST_LINES_SEARCHED = 1_000_000  # lines searched for one that tells the two counted layouts apart
 _COUNTED = ("pautomac", "abbadingo")  # by the number of fields before the length
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
-_MOST_TITLE_LINES = 10  # lines
+_MOST_TITLE_LINES = 10
 # Python's lists count too, so that they are refused as JSON rather than cut at their spaces.
 _JSON_START = re.compile(r"""[\[\], ]*((\{ *)?["']|-?[0-9][0-9.]* *([,\]]|$))""")
 _QUOTED = re.compile(r'"[^"]*"')

@@ -14,14 +14,12 @@ from automata.errors import Argument, FormatError, InvalidSetting
 from learning.data.readers.batches import Batch
 from learning.data.readers.columns import find_roles
 from learning.data.readers.detect import detect
-from learning.data.readers.events import read_events
 from learning.data.readers.names import FORMATS
 from learning.data.readers.request import Request
 from learning.data.readers.signatures import is_workbook, recognised
 from learning.data.readers.sources import Input, Source, opened
 from learning.data.readers.tables import IN_MEMORY, Table, TableRows
 from learning.data.readers.text import BLOCK, InputText
-from learning.data.readers.wide import read_wide
 
 
 class _HasColumns(Protocol):
@@ -105,6 +103,9 @@ def _from_file(data: Input, request: Request, block: int) -> _Started:
 
 
 def _words(table: Table, request: Request) -> Batch:
+    from learning.data.readers.events import read_events
+    from learning.data.readers.wide import read_wide
+
     roles = find_roles(table.name, table.names, request, table.hint)
     rows = TableRows(table, roles)
     if roles.columns:

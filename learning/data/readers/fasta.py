@@ -23,9 +23,7 @@ _NOT_SEQUENCE = re.compile(r"^[ \t]*([>;])(.*)\n", re.MULTILINE)  # a header or 
 _NOT_RESIDUE = re.compile(f"[^-A-Za-z*.{SEPARATORS}]")
 _ONLY_IN_PROTEINS = re.compile(rb"[EFIJLOPQZ*]")
 _BASES, _UNINFORMATIVE = b"ACGTU", b"NX-."
-_SHORT_PEPTIDE = (
-    30  # residues; a protein this short may well use only letters that nucleotides have
-)
+_SHORT_PEPTIDE = 30  # residues; so few may well all be letters that nucleotides have
 _GAP = b"\0"
 
 

@@ -25,7 +25,7 @@ FORMATS = {
     "characters": SampleFormat(
         "one word a line, with each character a label", "plain:read_characters"
     ),
-    "rows": SampleFormat("one word a line, with each cell a label", "plain:read_rows"),
+    "rows": SampleFormat("one word a line, with each cell a label", "rows:read_rows"),
     "pautomac": SampleFormat("a PAutomaC sample", "counted:read_pautomac"),
     "spice": SampleFormat("a SPiCe sample", "counted:read_pautomac"),
     "abbadingo": SampleFormat("an Abbadingo sample", "counted:read_abbadingo"),

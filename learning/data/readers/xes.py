@@ -50,11 +50,9 @@ def _batches(data: Input, request: Request) -> Iterator[Batch]:
         batch = read_events(TableRows(table, roles), roles, request, _traces(events, n_traces))
         for index in roles.finished:
             _flag_empty_traces(batch.details["finished"], events, table, index)
-        yield (
-            batch
-            if roles.order
-            else batch._replace(ties=count_ties([np.array(events.time_groups)]))
-        )
+        if not roles.order:
+            batch = batch._replace(ties=count_ties([np.array(events.time_groups)]))
+        yield batch
         n_traces += len(events.traces)
 
 

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from automata import HMM, MA, NONNEGATIVE, PFA, REAL, save
 
 LOG = "id,step,done\nk1,a,no\nk2,a,yes\nk3,z,no\nk4,a,no\nk4,b,no\n"
+
+EVENTS = ["receive", "check stock", "restock", "refund"]
 
 
 def test_each_open_case_gets_a_row_and_a_new_label_spoils_only_its_own(run):
@@ -45,3 +49,21 @@ def test_only_a_clipped_model_is_said_to_give_approximate_answers(run):
     save(MA(REAL, [1], [0.5], {"a": [[0.6]], "b": [[-0.1]]}), "signed.json")
     assert "approximate" in run("ask signed.json").err
     assert "approximate" not in run("ask coin.json").err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("ask m.json -p '.* stock .*'", 'did you mean "check stock" or "restock"?'),
+        ("ask m.json -p '.* Refnud .*'", 'did you mean "refund"?'),
+        ("predict m.json --prefix receive 'chek stock'", 'did you mean "check stock"?'),
+    ],
+)
+def test_a_mistyped_event_gets_the_nearest_labels(run, line, message):
+    save(PFA(NONNEGATIVE, [1], [0.2], {own: [[0.2]] for own in EVENTS}), "m.json")
+    assert message in run(line, status=2).err
+
+
+def test_a_pattern_that_cannot_repeat_gets_a_reminder(run):
+    assert "whole case" in run("ask coin.json -p a").err
+    assert "whole case" not in run("ask coin.json -p '.*a.*'").err

@@ -146,3 +146,11 @@ def test_results_are_utf_8_in_any_locale(run):
         capture_output=True,
     )
     assert result.stdout.decode().split() == ["é", "1/2"]
+
+
+def test_a_command_loads_no_reader_that_it_does_not_use(run):
+    script = "import sys, learning.cli.main as m; m.main(); print(*sys.modules)"
+    line = [sys.executable, "-c", script, "score", "exact.json", "words.txt", "--raw"]
+    loaded = subprocess.run(line, capture_output=True, text=True, check=True).stdout.split()
+    assert "learning.data.readers.plain" in loaded
+    assert not [name for name in loaded if re.search(r"\.(drn|arpa|pomdp|workbooks|dates)$", name)]
