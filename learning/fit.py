@@ -84,13 +84,15 @@ class Fit(Generic[M_co]):
         if self.history:
             facts["fit"] = self._progress()
         reason, refits = untabled(self.model, max_states), None
-        if bootstrap and (reason or self.resampler is None or words is None):
+        if bootstrap and reason:
+            raise InvalidSetting(f"there can be no intervals for this model. {reason}")
+        if bootstrap and self.resampler is None:
             raise InvalidSetting(
-                f"there can be no intervals for this model. {reason}"
-                if reason
-                else "intervals need the training words: fit.summary(words, bootstrap=200)"
-                if self.resampler
-                else "intervals need a fit by EM, such as EM(init=fit.model).fit(words)"
+                "intervals need a fit by EM, such as EM(init=fit.model).fit(words)"
+            )
+        if bootstrap and words is None:
+            raise InvalidSetting(
+                "intervals need the training words: fit.summary(words, bootstrap=200)"
             )
         if self.resampler is not None and words is not None and not reason:
             words = list(words) if isinstance(words, Iterator) else words

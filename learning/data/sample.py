@@ -214,9 +214,8 @@ def _rows_as_labels(word: Word) -> Word:
         return word
     steps = cells.astype(object)
     if cells.dtype.kind in "fO":
-        steps[np.isnan(cells) if cells.dtype.kind == "f" else np.vectorize(is_null, "?")(cells)] = (
-            MISSING
-        )
+        blank = np.isnan(cells) if cells.dtype.kind == "f" else np.vectorize(is_null, "?")(cells)
+        steps[blank] = MISSING
     if steps.ndim == 2 and steps.shape[1] > 1:
         return list(map(tuple, steps.tolist()))
     return cast(Word, steps.ravel().tolist())

@@ -49,9 +49,7 @@ PRIOR_STRENGTH = 2.0
 """The usual strength of the prior, and the first that is tried."""
 
 _STRENGTH_STEP = 8
-_MOST_RARE_SHARE = (
-    0.01  # the share of the counts on rare arcs, from which the strength is validated
-)
+_MOST_RARE_SHARE = 0.01  # of the counts, on rare arcs; past it the strength is cross-validated
 # Hoeffding's test is blind to rare symbols, and to many small differences that agree. So a merge is
 # also refused when the words are this much less probable with it, in logs.
 _LEAST_EVIDENCE = -4.0

@@ -1,6 +1,6 @@
 """A word with the greatest mean similarity to a sample of words: its generalised median.
 
-Such problems are NP-hard. This takes the medoid of some of the words, and climbs from it by small
+Such problems are NP-hard. This takes the medoid of some of the words, and improves it by small
 edits (Kohonen, 1985). A sweep of edits costs the square of the word's length for each block of the
 sample, so the search stops after a fixed amount of work.
 """
@@ -46,7 +46,7 @@ def median_word(sample: Words, n_symbols: int) -> Codes:
     word = np.empty(int(references.lengths[0]) + 2, np.int32)
     length, score = medoid(references, np.unique(quantiles), columns[0], word)
     votes, edits = np.empty(len(symbols)), np.empty((4 + 2 * _PROPOSALS, 4), np.int32)
-    return symbols[word[: _climb(references, word, length, score, columns, votes, edits)]]
+    return symbols[word[: _local_search(references, word, length, score, columns, votes, edits)]]
 
 
 @lean_kernel
@@ -74,7 +74,7 @@ def _read(references: References, column: Bits, previous: int, symbols: Codes) -
 
 
 @lean_kernel
-def _climb(
+def _local_search(
     references: References,
     word: Codes,
     length: int,
@@ -93,9 +93,8 @@ def _climb(
         _propose(references, word[:length], place, votes, edits)
         for index in range(len(edits)):
             removed, added = edits[index, 0], edits[index, 1]
-            if not _applies(word[:length], place, edits[index]) or length - removed + added > len(
-                word
-            ):
+            fits = length - removed + added <= len(word)
+            if not (fits and _applies(word[:length], place, edits[index])):
                 continue
             for row in range(3):
                 for block in range(kept.shape[1]):
@@ -123,14 +122,14 @@ def _propose(references: References, word: Codes, place: int, votes: Floats, edi
     """Fill in edits at `place`. Some may change nothing, or not fit."""
     _vote(references, word[place - 1] if place else -1, place, votes)
     for row in range(4, len(edits), 2):
-        symbol = _elect(votes)
+        symbol = _pop_best(votes)
         _set(edits[row], 0, symbol, -1)
         _set(edits[row + 1], 1, symbol, -1)
     _set(edits[0], 1, -1, -1)
     # A loop of two labels is often no better for half a turn more or less.
     _set(edits[1], 2, -1, -1)
     _vote(references, edits[4, 2], place + 1, votes)
-    _set(edits[2], 0, edits[4, 2], _elect(votes))
+    _set(edits[2], 0, edits[4, 2], _pop_best(votes))
     _set(edits[3], 0, -1, -1)
     if place + 1 < len(word):
         _set(edits[3], 2, word[place + 1], word[place])
@@ -163,7 +162,7 @@ def _vote(references: References, previous: int, place: int, votes: Floats) -> N
 
 
 @inner
-def _elect(votes: Floats) -> int:
+def _pop_best(votes: Floats) -> int:
     """Withdraw the symbol with the most votes, and return it; -1 if none has any."""
     best, most = -1, 0.0
     for symbol in range(len(votes)):

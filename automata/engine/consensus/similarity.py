@@ -48,10 +48,8 @@ def references_of(words: Words, shares: Floats, n_symbols: int) -> References:
     reaching = np.searchsorted(-lengths, -np.arange(64, lengths[0], 64))
     levels = offsets_of(np.append(size, reaching))
     check_cells((n_symbols + 1, levels[-1]), "the table for edit distances")
-    matches, used = (
-        np.zeros((n_symbols + 1, levels[-1]), np.uint64),
-        np.zeros(levels[-1], np.uint64),
-    )
+    matches = np.zeros((n_symbols + 1, levels[-1]), np.uint64)
+    used = np.zeros(levels[-1], np.uint64)
     _mark(words.symbols, words.offsets, levels, matches, used)
     given = words.symbols, words.offsets, lengths.astype(np.float64), shares[order]
     return References(*given, levels, matches, used, np.empty((3, size), np.uint64), np.empty(size))
@@ -77,26 +75,28 @@ def first_column(column: Bits) -> None:
 @inner
 def next_column(references: References, column: Bits, previous: int, symbol: int) -> None:
     """Move `column` past `symbol`. The symbol before it was `previous`, or -1 if there was none."""
+    # Hyyrö's names: vertical or horizontal differences that are positive or negative, and diagonal
+    # ones that are zero.
     levels, carries = references.levels, references.carries
     for level in range(len(levels) - 1):
         span = slice(levels[level], levels[level + 1])
         here, before = references.matches[symbol][span], references.matches[previous][span]
         plus, minus, diagonal = column[_PLUS][span], column[_MINUS][span], column[_DIAGONAL][span]
         for word in range(len(here)):
-            rise, fall, swap = _ONE, np.uint64(0), np.uint64(0)
+            hp_in, hn_in, swap_in = _ONE, np.uint64(0), np.uint64(0)
             if level:
-                rise, fall = carries[_PLUS, word], carries[_MINUS, word]
-                swap = carries[_DIAGONAL, word]
-            up, down, match = plus[word], minus[word], here[word] | fall
+                hp_in, hn_in = carries[_PLUS, word], carries[_MINUS, word]
+                swap_in = carries[_DIAGONAL, word]
+            vp, vn, match = plus[word], minus[word], here[word] | hn_in
             swaps = ~diagonal[word] & here[word]
-            level_with = (((match & up) + up) ^ up) | match | down
-            level_with |= (swaps << _ONE | swap) & before[word]
-            rises, falls = down | ~(level_with | up), level_with & up
-            carries[_PLUS, word], carries[_MINUS, word] = rises >> _TOP, falls >> _TOP
+            d0 = (((match & vp) + vp) ^ vp) | match | vn
+            d0 |= (swaps << _ONE | swap_in) & before[word]
+            hp, hn = vn | ~(d0 | vp), d0 & vp
+            carries[_PLUS, word], carries[_MINUS, word] = hp >> _TOP, hn >> _TOP
             carries[_DIAGONAL, word] = swaps >> _TOP
-            rises, falls = rises << _ONE | rise, falls << _ONE | fall
-            plus[word], minus[word] = falls | ~(level_with | rises), rises & level_with
-            diagonal[word] = level_with
+            hp, hn = hp << _ONE | hp_in, hn << _ONE | hn_in
+            plus[word], minus[word] = hn | ~(d0 | hp), hp & d0
+            diagonal[word] = d0
 
 
 @inner

@@ -22,7 +22,7 @@ LEVEL = 0.05
 
 _MOST_CHANGES = 50
 _CANDIDATES = 2000
-# By the length of the context. A place is worth a little size, and a longer one must earn its keep.
+# A size's factor, by the length of the context: one event says the most for its length.
 _PREFERENCE = np.array([0.7, 1.0, 0.9, 0.8, 0.7])
 
 
@@ -61,11 +61,11 @@ def largest_changes(pool: Pool, steps: Steps, tested: Tested) -> tuple[Change, .
     totals[symbols[:n_labels]] = np.diff(taken[:n_labels] / n_cases)[:, 0]
     # Every case ends once. One event fewer is a skip, and two or more are an earlier end.
     totals[-1] = np.diff(pool.counts @ pool.words.lengths / n_cases)[0] / -2
-    totals[symbols[:n_labels]] *= _beyond(scores[:n_labels], 3)
+    totals[symbols[:n_labels]] *= _soft_threshold(scores[:n_labels], 3)
     signs, sizes = np.sign(shifts), np.abs(shifts)
     direct = _standardised_shifts(pool)[symbols[:n_labels]] * signs[:n_labels]
     sizes[:n_labels] = np.clip(direct, 0, sizes[:n_labels])
-    sizes = sizes * _beyond(scores, 2) + np.clip(totals[symbols] * signs, 0, sizes)
+    sizes = sizes * _soft_threshold(scores, 2) + np.clip(totals[symbols] * signs, 0, sizes)
     spans, anchored = steps.spans[contexts], steps.anchored[contexts]
     sizes *= _PREFERENCE.take(spans[:, 1] - spans[:, 0] + anchored, mode="clip")
     sizes *= 1 - 0.01 * shares.mean(axis=1)  # of a step and its alternative, the rarer is the news
@@ -101,7 +101,7 @@ def _shifts(taken: Floats, reached: Floats, pool: Pool) -> Floats:
     return np.asarray(changes * (reached / pool.counts.sum(axis=1)).min(axis=1))
 
 
-def _beyond(scores: Floats, errors: float) -> Floats:
+def _soft_threshold(scores: Floats, errors: float) -> Floats:
     """The share of an estimate that is left after so many standard errors are taken off."""
     return 1 - errors / np.sqrt(np.maximum(scores, errors**2))
 

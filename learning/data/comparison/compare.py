@@ -10,7 +10,7 @@ from automata.alphabet import Word
 from automata.errors import InvalidSample
 from automata.models.distribution import Seed, generator
 from learning.data.comparison.changes import LEVEL, Change, largest_changes
-from learning.data.comparison.permutation import DEALS, permutation_test
+from learning.data.comparison.permutation import PERMUTATIONS, permutation_test
 from learning.data.comparison.pooling import pooled
 from learning.data.comparison.steps import steps_of
 from learning.data.comparison.total_variation import total_variation
@@ -65,7 +65,7 @@ def compare(before: Iterable[Word], after: Iterable[Word], seed: Seed = 0) -> Co
     distance = 0.0
     if tested.p_value < LEVEL and pool.counts.sum(axis=1).min() > 1:
         # It fades in, since a few cases that differ by chance seem to differ by a lot.
-        evidence = (LEVEL - tested.p_value) / (LEVEL - 1 / (DEALS + 1))
+        evidence = (LEVEL - tested.p_value) / (LEVEL - 1 / (PERMUTATIONS + 1))
         distance = evidence * total_variation(steps, pool.counts, random)
     return Comparison(distance, tested.p_value, largest_changes(pool, steps, tested))
 

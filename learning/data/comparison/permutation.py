@@ -1,10 +1,10 @@
 """A permutation test of whether any step has another chance in one sample than in the other.
 
 A step's score is the G statistic of its two-by-two table, divided by its design effect, since the
-events of one case are not independent. Whole cases are dealt out again, so p-values are exact
-whatever that dependence is. A step is judged against the greatest score of each deal (Westfall and
-Young, 1993). The test as a whole joins that score, which finds one sharp change, with the sum,
-which finds many faint ones. Each deal costs a pass over the table of steps.
+events of one case are not independent. Whole cases are permuted, so p-values are exact whatever
+that dependence is. A step's p-value is adjusted by the max-T method (Westfall and Young, 1993). The
+test as a whole joins the greatest score, which finds one sharp change, with the sum, which finds
+many faint ones. Each permutation costs a pass over the table of steps.
 """
 
 from typing import Literal, NamedTuple
@@ -15,8 +15,8 @@ from automata.arrays import Floats, Indices
 from automata.engine.threads import in_order
 from learning.data.comparison.steps import Steps
 
-DEALS = 999
-_DEALS_A_TASK = 37
+PERMUTATIONS = 999
+_PER_TASK = 37
 _TIE = 1 - 1e-9  # a score that differs only by rounding is no smaller
 
 
@@ -35,17 +35,17 @@ def permutation_test(steps: Steps, counts: Indices, random: np.random.Generator)
     # The faster of NumPy's two methods.
     method: Literal["count", "marginals"] = "count" if totals.mean() < 20 else "marginals"
 
-    def deal(own: np.random.Generator) -> Floats:
-        dealt = own.multivariate_hypergeometric(totals, smaller.sum(), _DEALS_A_TASK, method=method)
-        return _summaries(score(dealt.T))
+    def permuted(own: np.random.Generator) -> Floats:
+        drawn = own.multivariate_hypergeometric(totals, smaller.sum(), _PER_TASK, method=method)
+        return _summaries(score(drawn.T))
 
     scores = score(smaller[:, None])
     summaries = np.hstack(
-        [_summaries(scores), *in_order(deal, random.spawn(DEALS // _DEALS_A_TASK))]
+        [_summaries(scores), *in_order(permuted, random.spawn(PERMUTATIONS // _PER_TASK))]
     )
     by_greatest, by_sum = (_share_as_large(row, row) for row in summaries)
     # The larger of the two breaks ties, which would otherwise double the least p-value.
-    joint = np.minimum(by_greatest, by_sum) + np.maximum(by_greatest, by_sum) / (2 * DEALS)
+    joint = np.minimum(by_greatest, by_sum) + np.maximum(by_greatest, by_sum) / (2 * PERMUTATIONS)
     p_values = _share_as_large(summaries[0], scores[:, 0])
     return Tested(float((joint <= joint[0]).mean()), scores[:, 0], p_values)
 
@@ -85,8 +85,8 @@ class _Scorer:
         self.pooled = self._log_likelihood(self.n_taken[:, None], self.n_reached[:, None])
 
     def __call__(self, counts: Indices) -> Floats:
-        dealt = np.ascontiguousarray(counts, np.float64)
-        taken, reached = ((table @ dealt).astype(np.int64) for table in self.tables)
+        drawn = np.ascontiguousarray(counts, np.float64)
+        taken, reached = ((table @ drawn).astype(np.int64) for table in self.tables)
         gain = self._log_likelihood(taken, reached) - self.pooled
         gain += self._log_likelihood(
             self.n_taken[:, None] - taken, self.n_reached[:, None] - reached

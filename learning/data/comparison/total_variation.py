@@ -35,7 +35,7 @@ def total_variation(steps: Steps, counts: Indices, random: np.random.Generator) 
             held[fold, side] = np.bincount(cases[fold::_FOLDS], minlength=len(own))
     hits = np.zeros(2)
     for unseen in held:
-        hits += unseen @ _telling_set(features, counts - unseen)
+        hits += unseen @ _scheffe_set(features, counts - unseen)
     sizes = counts.sum(axis=1)
     found = float(hits[1] / sizes[1] - hits[0] / sizes[0])
     # The non-negative garrote: what is within a standard error of zero becomes zero.
@@ -44,8 +44,8 @@ def total_variation(steps: Steps, counts: Indices, random: np.random.Generator) 
     return max(found - variance / found, 0.0) if found > 0 else 0.0
 
 
-def _telling_set(features: "csr_array", counts: Floats) -> Floats:
-    """One for each word that is more like the second sample than the first, and otherwise zero."""
+def _scheffe_set(features: "csr_array", counts: Floats) -> Floats:
+    """The indicator of the estimated Scheffé set: the words likelier in the second sample."""
     shares = counts / counts.sum(axis=1, keepdims=True)
     pooled = counts.sum(axis=0) / counts.sum()
     variances = np.maximum(features.power(2) @ pooled - (features @ pooled) ** 2, 1e-12)

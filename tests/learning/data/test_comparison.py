@@ -40,7 +40,7 @@ DISGUISES = {
 
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_one_process_is_rarely_found_to_differ(disguise, monkeypatch):
-    monkeypatch.setattr(permutation, "DEALS", 111)
+    monkeypatch.setattr(permutation, "PERMUTATIONS", 111)
     random = np.random.default_rng(0)
     found = [
         compare(cases(random, 80), DISGUISES[disguise](cases(random, 80), random), seed)
