@@ -17,8 +17,8 @@ from automata.models.fma import FMA
 from automata.models.ma import MA, AnyModel
 from automata.models.parts import Parts
 from automata.models.stochastic import HMM
-from automata.semirings.base import AnySemiring, Semiring
-from automata.semirings.maps import is_symbolic
+from automata.semirings.base import AnySemiring
+from automata.semirings.maps import innermost, is_symbolic
 
 _MOST_SHOWN = 10_000  # weights
 
@@ -53,9 +53,7 @@ class _SourceWriter(StrPrinter):  # type: ignore[misc]  # SymPy's classes are un
 
     def __init__(self, semiring: AnySemiring) -> None:
         super().__init__()
-        self._semiring = inner = semiring
-        while isinstance(base := getattr(inner, "base", None), Semiring):
-            inner = base
+        self._semiring, inner = semiring, innermost(semiring)
         self._field = inner if is_symbolic(inner) else None  # of which weights hold the symbols
 
     def call(self, kind: type[AnyModel], parts: Parts) -> str:

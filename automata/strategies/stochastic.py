@@ -13,7 +13,7 @@ from automata.errors import InvalidSetting, SemiringError
 from automata.graphs.reachability import reachable
 from automata.models.ma import AnyModel
 from automata.models.stochastic import HMM, PFA, Process, StoppingHMM
-from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, entrywise
+from automata.semirings.base import AnyOrdered, AnySemiring, Ordered, Semiring, entrywise
 from automata.semirings.exact import RATIONAL
 from automata.semirings.maps import convert
 from automata.strategies.drafts import Draft
@@ -104,13 +104,15 @@ def _stochastic(
     check_storage(storage)
     if shape == "cancelling":
         raise InvalidSetting("probabilities cannot cancel; ask automata() for that shape")
+    if isinstance(semiring, Semiring):
+        _ordered(semiring)
     least = int(not stops or (shape is not None and alphabet is None))
 
     @st.composite
     def distributions(draw: st.DrawFn) -> M:
-        chosen = drawn_semiring(draw, semirings(kind=Ordered) if semiring is None else semiring)
-        if not isinstance(chosen, Ordered):
-            raise SemiringError(f"{chosen} cannot hold probabilities")
+        chosen = _ordered(
+            drawn_semiring(draw, semirings(kind=Ordered) if semiring is None else semiring)
+        )
         chooser = Chooser(RATIONAL, draw(RANDOMS), _COUNTS, dead_ends=False)
         labels = chosen_labels(chooser, alphabet, least=least)
         layout = laid_out(chooser, request, len(labels), storage)
@@ -125,6 +127,12 @@ def _stochastic(
         return family.from_operators(*exact.mapped(chosen, lambda w: _converted(w, chosen)))
 
     return distributions()
+
+
+def _ordered(semiring: AnySemiring) -> AnyOrdered:
+    if not isinstance(semiring, Ordered):
+        raise SemiringError(f"{semiring} cannot hold probabilities")
+    return semiring
 
 
 def _normalise(draft: Draft[Fraction], *, stops: bool) -> None:

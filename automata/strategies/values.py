@@ -37,7 +37,8 @@ if TYPE_CHECKING:  # a strategy that is given no semiring draws one; `typing` ha
     import typing_extensions
 
     K = typing_extensions.TypeVar("K", bound=AnySemiring, default=Any)
-    P = typing_extensions.TypeVar("P", bound=AnyOrdered, default=Any)
+    # mypy falls back on the default where the bound is missed, so `Any` would let anything pass.
+    P = typing_extensions.TypeVar("P", bound=AnyOrdered, default=AnyOrdered)
 else:
     K, P = TypeVar("K"), TypeVar("P")
 

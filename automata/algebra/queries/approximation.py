@@ -18,7 +18,7 @@ from automata.algebra.signs import is_signed
 from automata.arrays import Floats
 from automata.errors import Divergent, Undecided
 from automata.limits import check_limit
-from automata.models.ma import MA, AnyModel, parts_of
+from automata.models.ma import MA, AnyModel, K, parts_of
 from automata.models.operations import over
 from automata.models.parts import Parts, aligned, direct_sum
 from automata.semirings.floats import REAL, Real
@@ -44,11 +44,11 @@ class Reduction(NamedTuple):
     singular_values: Floats
 
 
-def distance(left: AnyModel, right: AnyModel) -> float:
+def distance(left: MA[K], right: MA[K]) -> float:
     """The square root of the sum, over all words, of the squared difference of their weights.
 
-    The models may be over any semirings that convert to `REAL`. Raises `Divergent` if either is
-    not square-summable.
+    Both are converted to `REAL`, though a type checker asks for one semiring, as in every other
+    call on two models. Raises `Divergent` if either is not square-summable.
     """
     return _distance(_summable(left), _summable(right))
 

@@ -198,7 +198,10 @@ assert_type(au.equivalent(exact, pfa), bool)
 au.equivalent(nfa, nfa), au.equivalent(counts, counts), au.equivalent(whole, whole)
 au.counterexample(coin, coin), au.counterexample(rounded, rounded)
 assert_type(au.basis_between(real, real), Floats)
-assert_type(au.distance(exact, real), float)  # it converts both to floats
+assert_type(au.distance(exact, exact), float)
+au.distance(exact, exact.over(au.finite_field(101)))  # wrong
+strategies.pfas(semiring=TROPICAL)  # wrong
+strategies.hmms(semiring=BOOLEAN)  # wrong
 assert_type(au.mixture([pfa, stopping], row), PFA[Rational])
 assert_type(au.mixture([pfa, exact], [1, half]), MA[Rational])
 assert_type(au.mixture([hmm, hmm], np.ones(2)), Process[NonNegative])
