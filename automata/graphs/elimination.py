@@ -10,7 +10,7 @@ import heapq
 import operator
 from collections.abc import Callable, Iterator
 from itertools import count, islice, pairwise
-from typing import TypeAlias, TypeGuard, cast
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from automata.limits import check_limit
 from automata.semirings.base import AnyField, AnySemiring, Field
 from automata.semirings.exact import RATIONAL
 from automata.storage.base import Arcs
+
+if TYPE_CHECKING:
+    from automata.semirings.flint_fields import AnyFlintField
 
 MAX_DENSE_STATES = 1_000
 MAX_PRODUCTS = 50_000_000
@@ -269,6 +272,8 @@ class FieldElimination(Elimination):
     def __init__(self, field: AnyField, *, converges: bool, work: Work | None = None) -> None:
         super().__init__(field.working, work)
         self._field, self._converges = field, converges
+        self.pivots_are_positive = True
+        """For symbols, whether each loop so far weighs under one where they are near zero."""
 
     def lift(self, weights: Weights) -> Weights:
         return self._field.lift(weights)
@@ -277,11 +282,12 @@ class FieldElimination(Elimination):
         return self._field.lower(weights)
 
     def star(self, loop: object) -> object:
-        field = self.semiring
+        field = cast("AnyFlintField", self.semiring)
         pivot = field.one - loop
         if not field.symbolic:
             diverges = pivot <= 0 or pivot >= 2
         else:
+            self.pivots_are_positive &= field.is_positive(pivot)
             sides = np.array([pivot, field.one + loop])
             diverges = not sides.all() or (not self._converges and field.negative(sides).any())
         if diverges:
@@ -369,8 +375,9 @@ def last_uses(states: Indices, size: int) -> Flags:
 
 
 def has_exact_numbers(semiring: AnySemiring) -> TypeGuard[AnyField]:
-    """Whether the weights are fractions or formulas, which `FieldElimination` takes."""
-    return isinstance(semiring, Field) and (semiring.rational or semiring.symbolic)
+    """Whether the weights are fractions or formulas in FLINT's types, for `FieldElimination`."""
+    working = semiring.working
+    return isinstance(working, Field) and working.public is not working
 
 
 def elimination_for(semiring: AnySemiring, *, converges: bool = False) -> Elimination:

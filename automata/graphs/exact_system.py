@@ -6,7 +6,7 @@ symbols, the result holds where they have.
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from automata.collector import collector_paused
 from automata.errors import Divergent
 from automata.graphs.acyclic_total import acyclic_total
 from automata.graphs.contraction import Links, Round, contracted, merged, substituted
-from automata.graphs.elimination import FieldElimination, has_exact_numbers
+from automata.graphs.elimination import FieldElimination
 from automata.graphs.interned import ONE, Interned
 from automata.graphs.reachability import components, reachable
 from automata.graphs.shortest_distance import PathSolver
@@ -24,7 +24,7 @@ from automata.storage.base import Arcs
 from automata.storage.sparse import arcs_among
 
 if TYPE_CHECKING:
-    from automata.semirings.ratios import Ratio
+    from automata.semirings.flint_fields import AnyFlintField
 
 
 class ExactSolver(PathSolver):
@@ -51,7 +51,9 @@ class ExactSolver(PathSolver):
             arcs = arcs._replace(sources=arcs.targets, targets=arcs.sources)
         system = _System(self.semiring, arcs, vector[:0], vector, converges=self._converges)
         system.contract(self._leaky)
-        return system.values()[:-2]
+        values = system.values()[:-2]
+        self.may_diverge = system.may_diverge()
+        return values
 
     @collector_paused()
     def total(self, initial: Weights, final: Weights) -> Weights:
@@ -59,6 +61,7 @@ class ExactSolver(PathSolver):
         if (total := system.acyclic_total(short=True)) is None:
             system.contract(self._leaky)
             total = system.total()
+            self.may_diverge = system.may_diverge()
         return self.semiring.full(1, total)
 
 
@@ -68,13 +71,14 @@ class _System:
     def __init__(
         self, field: AnySemiring, arcs: Arcs, initial: Weights, final: Weights, *, converges: bool
     ) -> None:
-        assert has_exact_numbers(field)
-        self._field, self._converges, sink = field, converges, len(final)
+        self._field = field = cast("AnyFlintField", field)
+        self._converges, sink = converges, len(final)
         self._elimination = FieldElimination(field, converges=converges)
         self._table, self._size = Interned(field, self._elimination.work), sink + 2
         starts, stops = (np.flatnonzero(field.nonzero(own)) for own in (initial, final))
         numbers = self._table.numbers(np.concatenate([arcs.weights, final[stops], initial[starts]]))
-        self._signed = self._table.test(field.negative, numbers[: len(arcs.weights)]).any()
+        self._weights = self._table.distinct(numbers[: len(arcs.weights)])[0]
+        self._signed = field.negative(self._weights).any()
         self._links = Links(
             np.concatenate([arcs.sources, stops, np.full(len(starts), sink + 1)]),
             np.concatenate([arcs.targets, np.full(len(stops), sink), starts]),
@@ -102,7 +106,7 @@ class _System:
             return
         table, size = self._table, self._size
         self._links = merged(self._links, size, table)
-        self._links = self._links if self._signed else self._settled(leaky)
+        self._links = self._links if self._signed else self._without_sure_states(leaky)
         vars(self).pop("_labels", None)
         try:
             found = contracted(self._links, size, table, self._elimination.star)
@@ -125,17 +129,24 @@ class _System:
         (zero,) = table.numbers(self._field.zeros(1))
         return table.weights(substituted(self._rounds, table.numbers(values), zero, table))
 
+    def may_diverge(self) -> bool:
+        """Once solved. Positive weights and pivots prove that a sum converges near zero."""
+        if self._converges or not self._field.symbolic:
+            return False
+        positive = self._are_positive(self._weights).all()
+        return not (positive and self._elimination.pivots_are_positive)
+
     def _eliminated(self, wanted: int | None) -> Weights:
         (sources, targets, numbers), column = self._links, self._field.zeros(self._size)
         column[-2] = self._field.one
         arcs = Arcs(sources, 0 * sources, targets, self._table.weights(numbers))
         return self._elimination.solve_column(arcs, column, wanted=wanted, labels=self._labels)
 
-    def _settled(self, leaky: Flags) -> Links:
+    def _without_sure_states(self, leaky: Flags) -> Links:
         """The arcs once each state that is sure to stop leads straight to the sink.
 
-        Such a state reaches only states whose weights are probabilities that sum to one, and which
-        can stop. Its value is one, however tangled its cycles are.
+        This is a model checker's Prob1 step. Such a state reaches only states that can stop and
+        whose weights are probabilities that sum to one. Its value is one, whatever its cycles.
         """
         links, table = self._links, self._table
         sink, (sources, targets, _) = len(leaky), links
@@ -149,24 +160,12 @@ class _System:
         faulty[own.sources[firsts[table.test(lambda own: own != self._field.one, sums)]]] = True
         if faulty.any():
             unsure |= reachable(faulty, own.targets, own.sources)
-        if not table.test(self._may_be_positive, own.numbers[~unsure[own.sources]]).all():
+        if not table.test(self._are_positive, own.numbers[~unsure[own.sources]]).all():
             return links
         first = np.diff(sources, prepend=-1) != 0
         sources, targets, numbers = links.take(np.flatnonzero(unsure[sources] | first))
         targets[~unsure[sources]], numbers[~unsure[sources]] = sink, ONE
         return Links(sources, targets, numbers)
 
-    def _may_be_positive(self, weights: Weights) -> Flags:
-        if self._field.symbolic:
-            return entrywise(is_positive_near_zero, weights, np.bool_)
-        return ~self._field.negative(weights)
-
-
-def is_positive_near_zero(weight: "Ratio") -> bool:
-    """Whether a formula is positive when each symbol is, and is far smaller than the next."""
-    if weight.has_roots:
-        return False  # not known
-    above, below = weight.numerator, weight.denominator
-    return bool(
-        weight and above.coefficient(len(above) - 1) * below.coefficient(len(below) - 1) > 0
-    )
+    def _are_positive(self, weights: Weights) -> Flags:
+        return entrywise(self._field.is_positive, weights, np.bool_)

@@ -39,6 +39,8 @@ class PathSolver(ABC):
     """Sums over all the paths of a graph. They are taken in `semiring`; see `lift` and `lower`."""
 
     semiring: AnySemiring
+    may_diverge = False
+    """Whether a result is a formula that was not seen to hold for any values of its symbols."""
 
     @abstractmethod
     def solve(self, vector: Weights, *, transposed: bool = False) -> Weights:

@@ -1,20 +1,26 @@
-"""The total weight of a small graph of fractions, by one depth-first search in plain Python.
+"""The total weight of a small graph of exact weights, by one depth-first search in plain Python.
 
 The vectorised solver's calls to NumPy and SciPy cost more than all the arithmetic of a few hundred
 arcs. Here a state is eliminated as the search leaves it. Defined when the graph is acyclic, or has
-no negative weight and each loop weighs under one. Linear in the arcs, plus a bounded fill-in.
+no negative weight and each loop weighs under one; for symbols, where they are near zero. Linear in
+the arcs, plus a bounded fill-in.
 """
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from automata.arrays import Weights
+from automata.errors import SemiringError
 from automata.storage.base import Storage
+
+if TYPE_CHECKING:
+    from automata.semirings.flint_fields import AnyFlintField
 
 _MOST_WEIGHTS = 1_400
 _FEW_STATES = 80  # so many may fill in; more may take only the two products a state of a chain
 _MOST_FILL = 4_000  # products
 _MOST_BITS = 2_000  # longer fractions need the other solver's economies, and its limit on work
+_MOST_TERMS = 60  # likewise, and longer formulas need its order of elimination
 _OPEN = _MOST_WEIGHTS + 1  # the rank of a state that the search has not left
 
 
@@ -23,17 +29,21 @@ class _UnsuitedError(Exception):
 
 
 def small_total(initial: Weights, operators: Storage, final: Weights) -> object | None:
-    """The sum of all paths over `working` rationals, or None where this method does not suit."""
+    """The sum of all paths over a `working` field, or None where this method does not suit."""
     size = max(len(final), sum(own.size for own in operators.stored()))
     if size <= _MOST_WEIGHTS and operators.one_weight_per_arc:
-        with suppress(_UnsuitedError, RecursionError):
+        with suppress(_UnsuitedError, RecursionError, SemiringError):  # the last, for square roots
             return _searched(initial, operators, final)
     return None
 
 
 def _searched(initial: Weights, operators: Storage, final: Weights) -> object:
-    field, rows, size = operators.semiring, operators.rows(), len(final)
+    field, rows, size = cast("AnyFlintField", operators.semiring), operators.rows(), len(final)
     zero, one, ends = field.zero, field.one, final.tolist()
+    kind = type(one)
+    length, longest = (
+        (kind.height_bits, _MOST_BITS) if field.rational else (kind.n_terms, _MOST_TERMS)
+    )
     starts, targets, weights = rows.starts.tolist(), rows.targets.tolist(), rows.weights.tolist()
     # A state is worth its value, plus its `onward` weights times states that were then still open.
     values: list[Any] = [None] * size
@@ -58,7 +68,7 @@ def _searched(initial: Weights, operators: Storage, final: Weights) -> object:
             total = closed(state, total, row)
         else:
             ranks[state] = 0
-        if total is not zero and total.height_bits() > _MOST_BITS:
+        if total is not zero and length(total) > longest:
             raise _UnsuitedError
         values[state] = total
         return total
@@ -71,13 +81,13 @@ def _searched(initial: Weights, operators: Storage, final: Weights) -> object:
                 total = total + weight * values[first]
             for target, other in later.items():
                 row[target] = row[target] + weight * other if target in row else weight * other
-            if (room := room - len(later) - 1) < 0 or weight.height_bits() > _MOST_BITS:
+            if (room := room - len(later) - 1) < 0 or length(weight) > longest:
                 raise _UnsuitedError
         loop = row.pop(state, None)
         if loop is not None and (row or total is not zero):  # or it is a dead end
-            if loop >= one:
+            if not field.is_positive(pivot := one - loop):
                 raise _UnsuitedError
-            looped, star = True, one / (one - loop)
+            looped, star = True, one / pivot
             total = zero if total is zero else star * total
             for target in row:
                 row[target] *= star
@@ -92,6 +102,6 @@ def _searched(initial: Weights, operators: Storage, final: Weights) -> object:
             visit(state)
         value = closed(size, zero, {state: one}) if ranks[state] else values[state]
         total = total + initial[state] * value
-    if looped and min({id(own): own for own in weights}.values()) < zero:
+    if looped and not all(map(field.is_positive, {id(own): own for own in weights}.values())):
         raise _UnsuitedError
     return total

@@ -9,7 +9,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
-from typing import TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from flint import arb_mat, fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
@@ -91,6 +91,10 @@ class FlintField(FractionFree[T], Field[T]):
         return images
 
     @abstractmethod
+    def is_positive(self, value: T) -> bool:
+        """For a formula, whether it is known to be where the symbols are small and positive."""
+
+    @abstractmethod
     def _terms(self, weights: Weights, prime: int) -> tuple[Indices, Indices]:
         """The numerators and denominators of a vector, modulo `prime`."""
 
@@ -102,6 +106,9 @@ class FlintField(FractionFree[T], Field[T]):
 
     def __reduce__(self) -> tuple[object, ...]:
         return getattr, (self.public, "working")
+
+
+AnyFlintField: TypeAlias = FlintField[Any]
 
 
 class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
@@ -123,6 +130,9 @@ class FlintRationals(FlintField[fmpq], Ordered[fmpq]):
 
     def fraction(self, numerator: object, denominator: int) -> fmpq:
         return fmpq(numerator) / denominator
+
+    def is_positive(self, value: fmpq) -> bool:
+        return bool(value.p > 0)
 
     def negative(self, weights: Weights) -> Flags:
         return once_each(lambda value: value.p < 0, weights, np.bool_)

@@ -84,6 +84,10 @@ class Ratio:
         parts = self.parts.values()
         return all(own.numerator.is_constant() and own.denominator.is_constant() for own in parts)
 
+    def n_terms(self) -> int:
+        """Those above and below the line."""
+        return len(self.numerator) + len(self.denominator)
+
     def scaled(self, factor: int) -> "Ratio":
         """One of the `parts`, times an integer."""
         return self if factor == 1 else Ratio(self.numerator * int(factor), self.denominator)

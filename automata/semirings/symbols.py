@@ -214,6 +214,13 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
             return sympy.Add(*(self.expression(x) * sympy.sqrt(math.prod(n)) for n, x in parts))
         return quotient(_checked(ratio).numerator, ratio.denominator, self.symbols)
 
+    def is_positive(self, value: Ratio) -> bool:
+        if value.has_roots or not value or (self._assumes and self._is_negative(value)):
+            return False
+        # The last terms decide if each symbol is far smaller than the next.
+        above, below = value.numerator, value.denominator
+        return bool(above.coefficient(len(above) - 1) * below.coefficient(len(below) - 1) > 0)
+
     def negative(self, weights: Weights) -> Flags:
         return once_each(self._is_negative, weights, np.bool_)
 
@@ -227,7 +234,7 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         return self.public.substitute(self.to_public(weights), at, target)
 
     def star(self, value: Ratio) -> Ratio:
-        if self._is_small(value) is sympy.false or value == self.one:
+        if self.modulus_under_one(value) is sympy.false or value == self.one:
             raise Divergent(
                 f"the sum of the powers of {self.expression(value)} diverges"
                 + ("" if value.is_number() else ", whatever the symbols are")
@@ -246,16 +253,20 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         if not hold_roots(matrix):
             factors = list(self.factors(self.characteristic(matrix)))
         elif len(matrix) == 1:
-            return self._is_small(matrix[0, 0])
+            return self.modulus_under_one(matrix[0, 0])
         else:
             limit = _ROOT_STATES[all(map(Ratio.is_number, matrix.flat))]
             check_limit(len(matrix), limit, "states on cycles whose weights hold I or square roots")
             factors = [self.characteristic(matrix)]
         return sympy.And(
-            *(self._is_small(n) for factor in factors for n in reflections(factor, conjugate))
+            *(
+                self.modulus_under_one(n)
+                for factor in factors
+                for n in reflections(factor, conjugate)
+            )
         )
 
-    def _is_small(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
+    def modulus_under_one(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
         """That the modulus is below one; true or false if the symbols' assumptions settle it."""
         if not _is_real(number):
             number *= conjugate(number)

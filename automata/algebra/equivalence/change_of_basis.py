@@ -1,8 +1,6 @@
 """The change of basis between two minimal models that are equivalent. It costs O(k n^3)."""
 
-from typing import (
-    overload,
-)
+from typing import overload
 
 from automata.algebra.equivalence.decision import counterexample
 from automata.algebra.equivalence.minimisation import hankel_rank

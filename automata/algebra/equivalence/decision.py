@@ -4,9 +4,7 @@ Decidable wherever the weights embed in a field, in at most O(k n^3) operations 
 states, and for Booleans. Over rationals, naturals and symbols the answer is a proof.
 """
 
-from typing import (
-    TypeVar,
-)
+from typing import TypeVar
 
 from automata.algebra.equivalence.boolean import boolean_difference
 from automata.algebra.equivalence.span import TOLERANCE
@@ -21,9 +19,7 @@ from automata.semirings.base import AnyOrdered
 from automata.semirings.derived import AnyPaired, Paired
 from automata.semirings.exact import Boolean
 from automata.semirings.fraction_free import FractionFree
-from automata.semirings.static import (
-    Embedding,
-)
+from automata.semirings.static import Embedding
 from automata.settings import check_number
 
 # Where equivalence is decidable. A bound cannot add "and is a semiring", hence the ignores below.
@@ -95,17 +91,21 @@ def differing_word(
 
 
 def _exact_difference(left: Parts, right: Parts, *, shortest: bool) -> tuple[int, ...] | None:
-    from automata.algebra.equivalence import chains
+    from automata.algebra.equivalence import large_sparse
     from automata.algebra.equivalence.exact import nonzero_word
 
     field = field_of(left, "deciding equivalence")
     if is_copy(left, right):
         return None
-    if chains.are_chains(left, right):
-        if chains.are_bisimilar(left, right):
+    if large_sparse.are_large_sparse(left, right):
+        if large_sparse.are_bisimilar(left, right):
             return None
         lone = len(left.alphabet) == 1
-        if lone and (length := chains.differing_length(left, right, shortest=shortest)) is not None:
+        if (
+            lone
+            and (length := large_sparse.differing_length(left, right, shortest=shortest))
+            is not None
+        ):
             return (0,) * length
     if isinstance(field, FractionFree):
         # The proof writes the second model's rows in terms of the first's. A change of basis is

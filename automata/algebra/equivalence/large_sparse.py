@@ -11,11 +11,12 @@ import numpy as np
 
 from automata.arrays import Indices, Weights, by_identity, offsets_of, ranges, splitmix
 from automata.graphs.interned import Interned
+from automata.graphs.reachability import distances_to
 from automata.models.parts import Parts, direct_sum
 from automata.semirings.flint_fields import FlintField
 from automata.semirings.modular import Modular
 from automata.storage.base import Arcs
-from automata.storage.sparse import joined, matrix_of
+from automata.storage.sparse import joined
 
 _FEW_STATES = 64  # the span of so many is found quickly in any case
 _PRIME = 2**31 - 1
@@ -24,7 +25,7 @@ _MOST_VISITS = 300_000_000  # to arcs
 _ROUNDS_A_CHECK = 4
 
 
-def are_chains(left: Parts, right: Parts) -> bool:
+def are_large_sparse(left: Parts, right: Parts) -> bool:
     """Whether two automata of fractions or symbols are large, and are stored as arcs."""
     field, blocks = left.semiring, [*left.operators.blocks(), *right.operators.blocks()]
     return (
@@ -36,7 +37,7 @@ def are_chains(left: Parts, right: Parts) -> bool:
 
 
 def differing_length(left: Parts, right: Parts, *, shortest: bool) -> int | None:
-    """For two automata of one label that `are_chains`, a length that they weigh differently.
+    """For two automata of one label that `are_large_sparse`, a length that they weigh differently.
 
     It is found modulo a prime, and exact steps then show which is the `shortest`.
     """
@@ -61,7 +62,9 @@ def differing_length(left: Parts, right: Parts, *, shortest: bool) -> int | None
 def _first_nonzero(model: Parts, known: int) -> int:
     field, row = model.semiring, model.initial[None, :]
     stops = np.flatnonzero(field.nonzero(model.final))
+    distances = distances_to(stops, len(model.final), *model.operators.links())
     for length in range(known):
+        row = np.where(distances < known - length, row, field.zero)  # others stop too late
         if field.dot(row[0, stops], model.final[stops]):
             return length
         row = model.operators.step(row, 0)
@@ -80,7 +83,7 @@ def _residues(field: FlintField[object], weights: Weights) -> Indices:
 
 
 def are_bisimilar(left: Parts, right: Parts) -> bool:
-    """Whether two automata that `are_chains` are found to be so. False proves nothing."""
+    """Whether two automata that `are_large_sparse` are found to be so. False proves nothing."""
     field = left.semiring
     assert isinstance(field, FlintField)
     model = _difference(left, right, field)
@@ -102,16 +105,11 @@ def are_bisimilar(left: Parts, right: Parts) -> bool:
 
 def _hashes(arcs: Arcs, size: int, field: FlintField[object]) -> Indices | None:
     """A hash of each state's class, unless the source's arcs are seen not to cancel."""
-    from scipy.sparse import csgraph
-
     residues = _residues(field, arcs.weights)
     bounds = offsets_of(np.bincount(arcs.sources, minlength=size))
     # Starting from the distance to the sink saves a long chain a round for each state.
-    backward = matrix_of(
-        Arcs(arcs.targets, arcs.symbols, arcs.sources, np.ones(len(residues))), size
-    )
-    distances = csgraph.dijkstra(backward, indices=[size - 2], unweighted=True, min_only=True)
-    hashes, n_classes = splitmix(np.minimum(distances, size).astype(np.int64)), 0
+    distances = distances_to(np.array([size - 2]), size, arcs.sources, arcs.targets)
+    hashes, n_classes = splitmix(distances), 0
     for done in range(min(_MOST_ROUNDS, _MOST_VISITS // (len(residues) + 1))):
         terms = (splitmix(hashes[arcs.targets] + arcs.symbols) >> 33) * residues % _PRIME
         sums = np.diff(offsets_of(terms)[bounds]) % _PRIME

@@ -20,7 +20,7 @@ from automata.algebra.totals.state_weights import StateWeights
 from automata.arrays import Weights
 from automata.errors import Divergent, LimitExceeded, NearlyDivergent, SemiringError
 from automata.graphs.elimination import has_exact_numbers
-from automata.graphs.reachability import components
+from automata.graphs.reachability import components, cyclic_components
 from automata.graphs.small_total import small_total
 from automata.models.ma import ModelOver, working_parts
 from automata.models.parts import Parts
@@ -52,11 +52,11 @@ def total_weight(model: ModelOver[Semiring[T]]) -> T:
     cheapest word. With symbols it is the formula that holds where the sum converges.
 
     Raises:
-        Divergent: There is no such sum, or floats cannot tell whether there is.
+        Divergent: There is no such sum, whatever the symbols are, or floats cannot tell.
     """
     _, initial, operators, final = working_parts(model)
     field = operators.semiring
-    if field.rational and has_exact_numbers(field) and not isinstance(model, PFA | Process):
+    if has_exact_numbers(field) and not isinstance(model, PFA | Process):
         total = small_total(initial, operators, final)
         if total is not None:
             return cast(T, field.public_value(total))
@@ -155,7 +155,7 @@ def _symbolic(model: Parts, *, stochastic: bool) -> Convergence[object]:
 
 
 def _with_heavy_loop(lengths: Parts) -> Convergence[object]:
-    from automata.algebra.totals.condition import despite_heavy_loop
+    from automata.algebra.totals.poles import despite_heavy_loop
 
     radius, small = partial(_constant_radius, lengths), len(lengths.initial) <= _CANCELLING_STATES
     if not small or (found := despite_heavy_loop(lengths)) is None:
@@ -222,11 +222,10 @@ def _radius(matrix: Storage) -> float:
 
     if matrix.n_states > _EXACT_STATES:
         return radius_of(matrix.mapped(REAL, matrix.semiring.to_floats)).value
-    sources, targets = matrix.links()
-    labels = components(matrix.n_states, sources, targets)
-    cyclic = np.unique(labels[sources[labels[sources] == labels[targets]]])
-    blocks = (matrix.restricted(labels == label).matrix(0) for label in cyclic)
-    return max(map(exact_radius, blocks), default=0.0)
+    cyclic = cyclic_components(matrix.n_states, *matrix.links())
+    blocks = (matrix.restricted(states).matrix(0) for states in cyclic)
+    fractions = map(RATIONAL.lift, map(matrix.semiring.to_fractions, blocks))
+    return max(map(exact_radius, fractions), default=0.0)
 
 
 def _signed(sums: StateWeights) -> Convergence[object]:
@@ -248,7 +247,7 @@ def _signed(sums: StateWeights) -> Convergence[object]:
     if not lengths.operators.has_negative():
         with suppress(Divergent):
             total = sums.total()
-            return Convergence(True, min(_reduced_radius(lengths), _BELOW_ONE), total)
+            return Convergence(True, partial(_reduced_radius, lengths, _BELOW_ONE), total)
     return _by_schur_form(lengths)
 
 
@@ -269,7 +268,7 @@ def _by_schur_form(lengths: Parts) -> Convergence[object]:
     form, basis, count = schur(matrix, sort=lambda re, im: bool(np.hypot(re, im) < 1 - uncertainty))
     if count == len(form):
         total = REAL.dot(lengths.initial, StateWeights(lengths).backward())
-        return Convergence(True, _reduced_radius(lengths), total)
+        return Convergence(True, partial(_reduced_radius, lengths), total)
     ends = norm(lengths.initial), norm(lengths.final)  # divided out, so that no test overflows
     start, stop = lengths.initial / ends[0] @ basis, lengths.final / ends[1] @ basis
     stable, unstable = form[:count, :count], form[count:, count:]
@@ -297,7 +296,7 @@ def _by_schur_form(lengths: Parts) -> Convergence[object]:
     stop = stop[:count] - coupling @ stop[count:]
     total = float(start[:count] @ np.linalg.solve(np.eye(count) - stable, stop))
     part = Parts(lengths.alphabet, start[:count], Dense(REAL, stable[None].copy()), stop)
-    return Convergence(True, _reduced_radius(part), total * ends[0] * ends[1])
+    return Convergence(True, partial(_reduced_radius, part), total * ends[0] * ends[1])
 
 
 def _eigenvalue_error(matrix: Weights) -> float:
@@ -311,5 +310,5 @@ def _eigenvalue_error(matrix: Weights) -> float:
     return max(MARGIN, 2 * float(moves[near].max()))
 
 
-def _reduced_radius(lengths: Parts) -> float:
-    return spectral_radius(minimal(lengths).operators.matrix(0))
+def _reduced_radius(lengths: Parts, most: float = np.inf) -> float:
+    return min(spectral_radius(minimal(lengths).operators.matrix(0)), most)

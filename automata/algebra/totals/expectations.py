@@ -4,11 +4,7 @@ Words are weighted by their share of the total, which must be finite and not zer
 or two eliminations. Results are plain numbers, also over `LOG`, and exact where the semiring is.
 """
 
-from typing import (
-    Any,
-    cast,
-    overload,
-)
+from typing import Any, cast, overload
 
 import numpy as np
 

@@ -94,6 +94,7 @@ class StateWeights:
             total = solver.between(initial, self._backward)
         else:
             total = solver.total(initial, solver.lift(self.model.final[self.keep]))
+        self._check_symbols()
         return self.model.semiring.scalar(solver.lower(total)[0])
 
     @cached_property
@@ -111,12 +112,25 @@ class StateWeights:
 
     def _weights(self, *, transposed: bool) -> Weights:
         try:
-            return self.solver.lower(self._forward if transposed else self._backward)
+            weights = self.solver.lower(self._forward if transposed else self._backward)
         except Divergent:
             if not may_cancel(self.useful) or self.useful.operators.implicit:
                 raise
-        lengths = by_length(self.useful)
-        return _backward_on_span(lengths.transposed() if transposed else lengths)
+            lengths = by_length(self.useful)
+            weights = _backward_on_span(lengths.transposed() if transposed else lengths)
+            self.solver.may_diverge = lengths.semiring.symbolic
+        self._check_symbols()
+        return weights
+
+    def _check_symbols(self) -> None:
+        if self.solver.may_diverge and self._diverges_everywhere:
+            raise Divergent("the total weight diverges, whatever the symbols are")
+
+    @cached_property
+    def _diverges_everywhere(self) -> bool:
+        from automata.algebra.totals.poles import diverges_everywhere
+
+        return diverges_everywhere(self.lengths)
 
 
 def by_length(model: Parts) -> Parts:

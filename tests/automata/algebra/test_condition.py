@@ -6,8 +6,19 @@ import numpy as np
 import pytest
 import sympy
 
-from automata import MA, RATIONAL, LimitExceeded, convergence, symbolic, total_weight
-from automata.algebra.totals import condition
+from automata import (
+    MA,
+    RATIONAL,
+    Divergent,
+    LimitExceeded,
+    convergence,
+    expected_length,
+    prefix_series,
+    renormalise,
+    symbolic,
+    total_weight,
+)
+from automata.algebra.totals import condition, poles
 
 p, q = sympy.symbols("p q")
 PQ = symbolic(p, q)
@@ -81,7 +92,7 @@ def test_it_is_found_only_when_read(monkeypatch):
 
 
 def test_a_long_condition_is_refused_and_the_total_is_not(monkeypatch):
-    monkeypatch.setattr(condition, "MAX_CONDITION_TERMS", 3)
+    monkeypatch.setattr(poles, "MAX_CONDITION_TERMS", 3)
     answer = convergence(MA(PQ, [1, 0], [1, 0], {"a": [[p, q], [q, p + q]]}))
     assert answer.converges is None
     assert answer.total is not None
@@ -94,3 +105,53 @@ def test_products_of_probabilities_share_their_clauses():
     arcs += [(1, "a", 0, p**2), (1, "a", 1, p * (1 - p))]
     found = convergence(MA.from_arcs(PQ, {0: 1}, [1 - p, 1 - p], arcs)).condition
     assert {own.lhs for own in found.args if own.rhs == 0} == {p, 1 - p, q, 2 - q}
+
+
+def square(matrix):
+    return MA(PQ, [1, 0], [1, 2], {"a": matrix})
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        [[1 + p**2, 0], [0, 0]],
+        [[0, 2], [-2, p]],  # the determinant is four
+        [[p, 1], [0, p + 3]],
+        [[p, 1], [0, 1 / p]],
+        [[p, q], [(1 - p**2) / q, -p]],  # the eigenvalues are 1 and -1
+        [[p * q, 1], [0, 3 - p**2 * q**2]],
+        [[p**2 + q**2, 1], [0, p + q - F(5, 2)]],  # a disc, and a strip that passes it by
+        [[0, 2 * sympy.I], [1, 0]],
+    ],
+    ids=str,
+)
+def test_a_sum_that_converges_for_no_values_has_no_formula(matrix):
+    answer = convergence(model := square(matrix))
+    assert (answer.converges, answer.total, answer.condition) == (False, None, sympy.false)
+    for call in (total_weight, expected_length, prefix_series):
+        with pytest.raises(Divergent):
+            call(model)
+    assert total_weight(model + square([[q, 0], [0, 0]]) - model) == PQ.coerce(1 / (1 - q))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "x", "y"),
+    [
+        ([[p, 1], [0, p + F(199, 100)]], F(-995, 1000), 0),
+        ([[p**2 + q**2, 1], [0, p + q - F(12, 5)]], F(701, 1000), F(701, 1000)),
+        ([[1000 * (p**2 - 2), 1], [0, p * q - 100]], F(14142, 10000), 71),
+    ],
+    ids=range(3),
+)
+def test_a_sum_that_converges_for_a_few_values_keeps_its_formula(matrix, x, y):
+    model, at = square(matrix), {p: x, q: y}
+    assert total_weight(model).subs(at) == total_weight(model.over(RATIONAL, at=at))
+
+
+def test_assumptions_can_leave_no_values():
+    r, n = sympy.Symbol("r", positive=True), sympy.Symbol("n", negative=True)
+    for weight in (r**2 - 2 * r + 2 + r**3, 1 - n, n**2 + 2 * n + 2 - n**3):
+        model = MA(symbolic(r, n), [1], [1], {"a": [[weight]]})
+        for call in (total_weight, renormalise):
+            with pytest.raises(Divergent):
+                call(model)

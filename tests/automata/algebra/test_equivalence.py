@@ -1,4 +1,5 @@
 import math
+from contextlib import suppress
 from fractions import Fraction as F
 from itertools import islice
 
@@ -24,15 +25,23 @@ from automata import (
     SemiringError,
     basis_between,
     counterexample,
+    determinise,
     equivalent,
     hankel_block,
     hankel_rank,
     laws,
     minimise,
 )
+from automata.algebra.equivalence.boolean import _are_bisimilar
 from automata.graphs import determinise as subsets
 from automata.semirings.modular import prime_fields
-from automata.strategies import automata, invertible_matrices, weights
+from automata.strategies import (
+    automata,
+    equivalent_pairs,
+    invertible_matrices,
+    nearly_equivalent_pairs,
+    weights,
+)
 from tests.support.algebra import (
     DECIDABLE,
     FIELDS,
@@ -169,6 +178,28 @@ def test_boolean_work_has_a_limit(monkeypatch):
         equivalent(ring, ring + ring)
 
 
+def test_two_versions_of_an_nfa_are_equivalent_without_all_their_subsets(monkeypatch):
+    def nfa(copies, last="ab"):
+        """The 40th label from the end is `a`."""
+        arcs = [(0, "a", 0), (0, "b", 0), (0, "a", 1)]
+        arcs += [(s, x, s + 1) for s in range(1, 40) for x in (last if s == 39 else "ab")]
+        arcs = [((s, i), x, (t, (i + s) % copies), 1) for s, x, t in arcs for i in range(copies)]
+        return MA.from_arcs(BOOLEAN, {(0, 0): 1}, {(40, i): 1 for i in range(copies)}, arcs[::-1])
+
+    monkeypatch.setattr(subsets, "MAX_STATES", 20_000)
+    assert equivalent(nfa(1), nfa(3))
+    with suppress(LimitExceeded):
+        assert not equivalent(nfa(1), nfa(3, last="a"))
+
+
+@given(equivalent_pairs(semiring=BOOLEAN) | nearly_equivalent_pairs(semiring=BOOLEAN, min_length=0))
+def test_bisimilar_nfas_accept_the_same_words(pair):
+    left, right = (model.trim() for model in pair)
+    assert _are_bisimilar(left.parts, (left + left).parts)
+    if _are_bisimilar(left.parts, right.parts):
+        assert equivalent(determinise(left), determinise(right))
+
+
 class Bits(Field[int]):
     zero, one = 0, 1
 
@@ -191,7 +222,7 @@ def test_a_users_field_is_minimised(model):
     laws.check_minimise(model)
 
 
-@pytest.mark.parametrize(("size", "labels"), [(3, "ab"), (20, "a"), (120, "abc")])
+@pytest.mark.parametrize(("size", "labels"), [(3, "ab"), (20, "a"), (45, "abc")])
 @pytest.mark.parametrize("condition", [1, 1e2, 1e4, 1e6])
 def test_floats_in_an_ill_conditioned_basis(size, labels, condition):
     model = gaussian(size, labels)

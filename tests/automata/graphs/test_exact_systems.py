@@ -23,7 +23,7 @@ from automata import (
     symbolic,
     total_weight,
 )
-from automata.algebra.equivalence.chains import are_bisimilar
+from automata.algebra.equivalence.large_sparse import are_bisimilar
 from automata.graphs import contraction, lifting, work
 from automata.graphs.small_total import small_total
 from automata.semirings import canonical
@@ -217,9 +217,9 @@ def test_a_component_that_fills_in_is_lifted(seed, monkeypatch):
     ]
     final = [F(draw.randint(-(9 ** (9 * seed)), 9), draw.randint(1, 9)) for _ in range(size)]
     model = MA.from_arcs(RATIONAL, {0: 1}, final, arcs)
-    backward = closure(model)[1]
+    backward = prefix_series(model).final
+    assert (model.operators.outflow(backward) + model.final).tolist() == backward.tolist()
     assert total_weight(model) == backward[0]
-    assert prefix_series(model).final.tolist() == backward.tolist()
     assert [found is not None for found in solved] == [True, True]
 
 
@@ -233,6 +233,17 @@ def test_one_search_sums_a_small_graph_or_declines(sign, least):
             assert F(str(found)) == total_weight(model) == convergence(model).total
             answered += 1
     assert answered >= least
+
+
+def test_one_search_sums_a_small_graph_of_formulas():
+    rows, answered, at = [[1], [p, 1 - p], [q, (1 - q) / 2]], 0, {p: F(2, 7), q: F(5, 11)}
+    for seed in range(12):
+        model = MA.from_arcs(PQ, *scattered(seed, rows))
+        if (found := small_total(*model.working[1:])) is not None:
+            numbers = model.over(RATIONAL, at=at).trim()
+            assert PQ.working.public_value(found).subs(at) == closure(numbers)[0] @ numbers.final
+            answered += 1
+    assert answered >= 3
 
 
 def test_one_search_is_not_misled_by_a_dead_end_or_by_depth():

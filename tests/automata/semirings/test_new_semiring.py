@@ -1,6 +1,7 @@
 """A semiring that the library has never seen works from its declared properties alone."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from automata import (
     minimise,
     prefix_series,
     save,
+    total_weight,
 )
 from automata.laws import LawViolation, check_operations, check_semiring, check_weights
 from automata.semirings.floats import FloatSemiring
@@ -54,6 +56,12 @@ class Sevens(Field[int]):
 
     def divide(self, left, right):
         return left * right**5 % 7
+
+
+class Fractions(Field[Fraction]):
+    zero, one, weight_scale = Fraction(0), Fraction(1), "linear"
+    add, multiply = staticmethod(Fraction.__add__), staticmethod(Fraction.__mul__)
+    coerce, divide, star = staticmethod(Fraction), RATIONAL.divide, RATIONAL.star
 
 
 MAX_PLUS, SEVENS = MaxPlus(), Sevens()
@@ -104,6 +112,15 @@ def test_max_plus_cycles_converge_unless_they_gain():
 
     assert convergence(ring(-3)).total == 3
     assert convergence(ring(-1)).converges is False
+
+
+@pytest.mark.parametrize("back", [Fraction(0), Fraction(1, 5), Fraction(-1, 5)])
+def test_a_users_own_fractions_have_totals(back):
+    matrix = [[back, Fraction(1, 3)], [back, 0]]
+    model = MA(Fractions(), [1, 0], [0, 1], {"a": matrix})
+    assert total_weight(model) == prefix_series(model)("") == 1 / (3 - 4 * back)
+    radius = np.abs(np.linalg.eigvals(np.array(matrix, float))).max()
+    assert convergence(model).spectral_radius == pytest.approx(radius)
 
 
 def test_a_finite_field_has_linear_algebra_but_no_real_numbers():

@@ -8,10 +8,9 @@ at most a given share of itself. It costs a sort of the arcs for each round of r
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
 
 from automata.arrays import Flags, Floats, Indices, Weights, splitmix
-from automata.graphs.reachability import reachable
+from automata.graphs.reachability import distances_to, reachable
 from automata.models.parts import Parts
 from automata.semirings.floats import EPSILON, REAL
 from automata.storage.base import Arcs, Storage
@@ -143,7 +142,7 @@ def lumped_model(model: Parts, tolerance: float) -> Parts:
 
 def _quotient(graph: LogGraph, tolerance: float) -> LogGraph:
     """One state for each class of states with proportional futures."""
-    depths = _distances(graph, np.array([SINK]))
+    depths = distances_to(np.array([SINK]), graph.size, graph.sources, graph.targets)
     logs, negative = _potentials(graph, depths)
     sources, targets = graph.sources, graph.targets
     pushed = graph._replace(
@@ -159,14 +158,6 @@ def _quotient(graph: LogGraph, tolerance: float) -> LogGraph:
         negative=graph.negative ^ negative[targets] ^ negative[first[targets]],
     )
     return _merged(moved.take(first[sources] == sources), slack).trimmed()
-
-
-def _distances(graph: LogGraph, goals: Indices) -> Indices:
-    """The fewest arcs from each state to a goal, or the number of states if there is no way."""
-    places = graph.targets.astype(np.int32), graph.sources.astype(np.int32)
-    links = coo_array((np.ones(len(graph.logs)), places), shape=(graph.size, graph.size)).tocsr()
-    found = csgraph.dijkstra(links, indices=goals, unweighted=True, min_only=True)
-    return np.minimum(found, graph.size).astype(np.int64)
 
 
 def _potentials(graph: LogGraph, depths: Indices) -> tuple[Weights, Flags]:
@@ -210,7 +201,7 @@ def _classes(pushed: LogGraph, depths: Indices, slack: Floats) -> Indices:
         if (rounds := rounds + 1) > _LOCAL_ROUNDS:  # else a long ring would lose one state a round
             rarest = np.argmin(np.where(counts > 1, counts, pushed.size))
             goals = np.flatnonzero((counts[classes] == 1) | (classes == rarest))
-            keys = splitmix(keys) + _distances(pushed, goals)
+            keys = splitmix(keys) + distances_to(goals, pushed.size, pushed.sources, pushed.targets)
         classes = np.unique(keys, return_inverse=True)[1]
         if classes.max() < len(counts):
             if not steps.any():
