@@ -285,7 +285,7 @@ class FieldElimination(Elimination):
         field = cast("AnyFlintField", self.semiring)
         pivot = field.one - loop
         if not field.symbolic:
-            diverges = pivot <= 0 or pivot >= 2
+            diverges = pivot <= 0
         else:
             self.pivots_are_positive &= field.is_positive(pivot)
             sides = np.array([pivot, field.one + loop])

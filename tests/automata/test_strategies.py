@@ -44,6 +44,7 @@ from tests.support.shapes import shapes_of
 
 STRINGS = st.frozensets(st.sampled_from(["", "x", "y"]), max_size=2)
 RECOGNISED = set(SHAPES) - {"arbitrary"}
+UNSHRUNK = settings(phases=[Phase.generate], max_examples=2000)
 
 
 def drawn(strategy, count):
@@ -180,7 +181,7 @@ def test_bases_shrink_to_the_identity():
     ],
 )
 def test_edge_cases_and_full_ranks_are_reached(wanted):
-    assert wanted(find(automata(semiring=RATIONAL, max_states=3), wanted))
+    assert wanted(find(automata(semiring=RATIONAL, max_states=3), wanted, settings=UNSHRUNK))
 
 
 @given(automata(semiring=RATIONAL, min_states=2, max_states=2, elements=st.just(F(1, 7))))

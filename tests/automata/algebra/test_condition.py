@@ -31,9 +31,14 @@ def probes(count, *, sink=True):
     return MA.from_arcs(PQ, {0: 1}, {count + 1: 1}, arcs)
 
 
-def walk(size):
-    arcs = [(s, "a", s + step, w) for s in range(1, size) for step, w in ((1, p), (-1, 1 - p))]
+def walk(size, pace=1):
+    moves = (1, p * pace), (-1, (1 - p) * pace), (0, 1 - pace)
+    arcs = [(s, "a", s + step, w) for s in range(1, size) for step, w in moves]
     return MA.from_arcs(PQ, {size // 2: 1}, {size: 1}, arcs)
+
+
+def square(matrix, final=(1, 2)):
+    return MA(PQ, [1, 0], final, {"a": matrix})
 
 
 def radius(model, at):
@@ -50,7 +55,17 @@ def test_probabilities_need_each_loop_under_one(sink):
 
 @pytest.mark.parametrize(
     "model",
-    [probes(3), probes(3, sink=False), walk(6), walk(90), 2 * walk(5) - probes(2)],
+    [
+        probes(3),
+        probes(3, sink=False),
+        walk(6),
+        2 * walk(5) - probes(2),
+        walk(50, pace=q),
+        square([[p / 2, q / 2], [q / 2, p / 2]], [1 - p / 2 - q / 2] * 2),
+        square([[p, 1 - p], [0, q]], [0, 1 - q]),
+        walk(40).map_weights(PQ, lambda weight: {p: -p / 8, 1 - p: q / 8}.get(weight, weight))
+        + probes(2),
+    ],
 )
 def test_the_condition_implies_convergence_and_holds_for_probabilities(model):
     found = convergence(model).condition
@@ -73,6 +88,7 @@ def test_what_cancels_sets_no_condition():
     loop, heavy = (MA(PQ, [1], [1], {"a": [[weight]]}) for weight in (p, 2))
     assert convergence(loop - loop).converges is True
     assert convergence(heavy + loop - heavy).condition == (abs(p) < 1)
+    assert total_weight(heavy * q + heavy * -q) == 0
 
 
 def test_assumptions_can_settle_the_verdict():
@@ -107,10 +123,6 @@ def test_products_of_probabilities_share_their_clauses():
     assert {own.lhs for own in found.args if own.rhs == 0} == {p, 1 - p, q, 2 - q}
 
 
-def square(matrix):
-    return MA(PQ, [1, 0], [1, 2], {"a": matrix})
-
-
 @pytest.mark.parametrize(
     "matrix",
     [
@@ -139,13 +151,22 @@ def test_a_sum_that_converges_for_no_values_has_no_formula(matrix):
     [
         ([[p, 1], [0, p + F(199, 100)]], F(-995, 1000), 0),
         ([[p**2 + q**2, 1], [0, p + q - F(12, 5)]], F(701, 1000), F(701, 1000)),
+        ([[(p - 7) ** 2 + (q - 9) ** 2 + F(1, 2), 0], [0, 0]], 7, 9),
         ([[1000 * (p**2 - 2), 1], [0, p * q - 100]], F(14142, 10000), 71),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_sum_that_converges_for_a_few_values_keeps_its_formula(matrix, x, y):
     model, at = square(matrix), {p: x, q: y}
     assert total_weight(model).subs(at) == total_weight(model.over(RATIONAL, at=at))
+
+
+def test_a_sum_may_fail_only_the_full_schur_cohn_test():
+    last = [F(1, 2) + p**2 / (1000 + 1000 * p**2), F(5, 2), -1, F(-3, 2)]
+    companion = [*np.eye(4, dtype=int)[1:].tolist(), last]
+    model = MA(PQ, [1, 0, 0, 0], [0, 0, 0, 1], {"a": companion})
+    assert min(radius(model, {p: x, q: 0}) for x in (0, 1, 1000)) > 1.1
+    assert convergence(model).total is None
 
 
 def test_assumptions_can_leave_no_values():
@@ -155,3 +176,5 @@ def test_assumptions_can_leave_no_values():
         for call in (total_weight, renormalise):
             with pytest.raises(Divergent):
                 call(model)
+    with pytest.raises(Divergent):
+        MA.from_arcs(symbolic(r), [1], [1], [(0, None, 0, -1 - r)])

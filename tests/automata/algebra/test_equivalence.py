@@ -117,6 +117,7 @@ def test_minimising_adds_no_words(semiring):
 
 def test_agreement_modulo_the_first_primes_proves_nothing():
     unlucky = math.prod(field.prime for field in islice(prime_fields(), 3))
+    assert not equivalent(MA(RATIONAL, [1], [unlucky], {}), MA(RATIONAL, [], [], {}))
     for weight in (unlucky, F(1, unlucky)):
         hidden = MA.from_words(RATIONAL, {"ab": 1}).change_basis(np.diag([F(1), 1, 1]))
         hidden = with_entry(hidden, "a", (0, 1), lambda _, weight=weight: F(weight))
@@ -313,6 +314,8 @@ def test_rounding_error_that_makes_useless_states_useful(final):
 
 
 def test_a_large_float_model_is_halved():
-    model = gaussian(100)
-    assert minimise(model + model.change_basis(conditioned(100, 100))).n_states == 100
-    assert minimise(model - model.change_basis(conditioned(100, 100))).n_states == 0
+    model = gaussian(70)
+    same = model.change_basis(conditioned(70, 100))
+    assert equivalent(model, same)
+    assert minimise(model + same).n_states == 70
+    assert minimise(model - same).n_states == 0

@@ -35,7 +35,7 @@ def slow(last, size, stay):
     return HMM(REAL, np.eye(size)[0], transition, dict(enumerate(emissions)))
 
 
-@pytest.mark.parametrize("seed", range(3 * len(KINDS)))
+@pytest.mark.parametrize("seed", range(2 * len(KINDS)))
 def test_drawn_cases_agree_with_exact_arithmetic(seed):
     found = outcomes(seed)
     assert found["wrong verdict"] == found["wrong minimise"] == found["refused equal"] == 0

@@ -24,6 +24,7 @@ from automata import (
     total_weight,
 )
 from automata.algebra.equivalence.large_sparse import are_bisimilar
+from automata.algebra.totals.state_weights import StateWeights
 from automata.graphs import contraction, lifting, work
 from automata.graphs.small_total import small_total
 from automata.semirings import canonical
@@ -86,6 +87,24 @@ def test_formulas_agree_with_the_inverse_at_a_point(seed):
     numbers = model.over(RATIONAL, at=at)
     assert answer.total.subs(at) == closure(numbers)[0] @ numbers.final
     assert answer.condition.subs(at)
+
+
+def test_rows_whose_hashes_collide_are_not_merged(monkeypatch):
+    monkeypatch.setattr(contraction, "_MIXER", 2**32)  # a row's hash is then linear in its targets
+    links = contraction.Links(np.array([0, 0, 1, 1]), np.array([2, 5, 3, 4]), np.zeros(4, int))
+    assert contraction._lumped(links, 8)[1] == 0
+    assert contraction._lumped(links._replace(targets=np.array([2, 5, 2, 5])), 8)[1] == 1
+
+
+@pytest.mark.usefixtures("eager")
+def test_contraction_allows_for_signs():
+    swing = F(3, 4) * np.array([[-1, 1], [1, -1]])  # each loop is light, and the radius is 3/2
+    assert not convergence(MA(RATIONAL, [1, 0], [1, 0], {"a": swing}))
+    arcs = [(0, "a", 1, 1), (1, "a", 2, p), (1, "b", 2, -p)]
+    assert prefix_series(MA.from_arcs(PQ, {0: 1}, {2: 3}, arcs)).final.tolist() == [0, 0, 3]
+    for matrix in ([[1, p], [q, -q]], [[-q, q], [p, 1]]):
+        heavy = MA(PQ, [1, 1], [1, 1], {"a": matrix})
+        assert total_weight(heavy * MA.from_words(PQ, {"a" * 20: 1})) == total_weight(heavy)
 
 
 def walk(size, up, down):
@@ -182,13 +201,19 @@ def test_a_large_chain_equals_one_with_its_states_split(semiring, up):
     # This changes no residue modulo the prime that finds the classes.
     changed = MA.from_arcs(semiring, *ends, [*split, ((9, "x"), "a", (8, "y"), 2**31 - 1)])
     assert not are_bisimilar(chain.working, changed.working)
+    ours, theirs = (
+        MA.from_arcs(semiring, initial, final, [*arcs, (9, x, 8, 2**31 - 1)], alphabet="abc")
+        for x in "bc"
+    )
+    assert not are_bisimilar(ours.working, theirs.working)
 
 
 def test_large_chains_differ_on_their_shortest_run():
     short, long = (MA.from_arcs(PQ, *walk(size, p, 1 - p)) for size in (80, 90))
     assert counterexample(short, long) == ("a",) * 40
-    hidden = MA.from_arcs(PQ, {0: 1}, {7: 2**31 - 1}, [(s, "a", s + 1, 1) for s in range(7)])
-    assert counterexample(short, long + hidden) == ("a",) * 7
+    for length in (7, 39):
+        hidden = MA.from_words(PQ, {"a" * length: 2**31 - 1})
+        assert counterexample(short, long + hidden) == ("a",) * length
 
 
 @pytest.mark.parametrize("scale", [F(99, 100), F(1), F(101, 100)])
@@ -201,22 +226,34 @@ def test_a_signed_component_whose_moduli_diverge(scale):
     assert convergence(model).converges == (scale < 1)
 
 
+def tangle(seed, stop, gain=1):
+    """A ring with three chords a state. Every other state's weights are multiplied by `gain`."""
+    draw, size = random.Random(seed), 110
+    arcs = [
+        (s, "a", draw.randrange(size) if n else (s + 1) % size, gain ** (s % 2) * share)
+        for s in range(size)
+        for n, share in enumerate((1 - stop) * n / 10 for n in (1, 2, 3, 4))
+    ]
+    final = [F(draw.randint(-(9 ** (9 * seed)), 9), draw.randint(1, 9)) for _ in range(size)]
+    return MA.from_arcs(RATIONAL, {0: 1}, final, arcs)
+
+
+def test_lifting_trusts_neither_a_guess_nor_a_heavy_row(monkeypatch):
+    with pytest.raises(Divergent):
+        StateWeights(tangle(0, F(1, 7), gain=F(3, 2)).working).total()
+    model = tangle(0, F(1, 7))
+    total, guesses, real = total_weight(model), [(np.ones(110, object), 3)], lifting._fractions
+    monkeypatch.setattr(lifting, "_fractions", lambda *a: guesses.pop() if guesses else real(*a))
+    assert total_weight(model) == total
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_component_that_fills_in_is_lifted(seed, monkeypatch):
-    draw, size, solved = random.Random(seed), 110, []
-    real = lifting.lifted_solution
+    real, solved = lifting.lifted_solution, []
     monkeypatch.setattr(
         lifting, "lifted_solution", lambda *a: solved.append(real(*a)) or solved[-1]
     )
-    stop = [F(1, 7), F(1, 10**4)][seed % 2]
-    shares = [(1 - stop) * n / 10 for n in (1, 2, 3, 4)]
-    arcs = [
-        (s, "a", draw.randrange(size) if n else (s + 1) % size, w)
-        for s in range(size)
-        for n, w in enumerate(shares)
-    ]
-    final = [F(draw.randint(-(9 ** (9 * seed)), 9), draw.randint(1, 9)) for _ in range(size)]
-    model = MA.from_arcs(RATIONAL, {0: 1}, final, arcs)
+    model = tangle(seed, [F(1, 7), F(1, 10**4)][seed % 2])
     backward = prefix_series(model).final
     assert (model.operators.outflow(backward) + model.final).tolist() == backward.tolist()
     assert total_weight(model) == backward[0]
@@ -247,6 +284,8 @@ def test_one_search_sums_a_small_graph_of_formulas():
 
 
 def test_one_search_is_not_misled_by_a_dead_end_or_by_depth():
+    arcs = [(0, "a", 1, 1), (1, "a", 0, F(1, 4)), (1, "a", 1, F(1, 2))]
+    assert total_weight(MA.from_arcs(RATIONAL, {0: 1}, {0: 1}, arcs)) == 2
     arcs = [(0, "a", 1, F(1, 3)), (0, "a", 2, 1), (2, "a", 3, 5), (3, "a", 2, 1), (3, "a", 3, 1)]
     assert total_weight(MA.from_arcs(RATIONAL, {0: 1}, {1: 1}, arcs)) == F(1, 3)
     with pytest.raises(Divergent):

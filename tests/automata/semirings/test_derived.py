@@ -169,12 +169,18 @@ def test_complex_totals_go_by_the_eigenvalues():
     assert convergence(model).spectral_radius == pytest.approx(0.6, rel=1e-3)
     with pytest.raises(Divergent):
         total_weight(MA(COMPLEX, [1, 0], [1, 0], {"a": [[0.8j, 0.8], [-0.8, 0.8j]]}))
+    with pytest.raises(Divergent):
+        COMPLEX.star(2j)
 
 
 def test_complex_models_are_compared_and_converted():
     model = MA(COMPLEX, [1], [1], {"a": [[1j]]})
     conjugate = model.map_weights(COMPLEX, np.conj)
     assert counterexample(model, conjugate) == ("a",)
+    for early, late in ((1, 1j), (1j, 1)):
+        assert counterexample(MA.from_words(COMPLEX, {"a": early, "aaa": late}), 0 * model) == (
+            "a",
+        )
     assert minimise(model + conjugate + model).n_states == 2
     assert model.hadamard(conjugate).over(NONNEGATIVE)("aaa") == 1
     assert example().over(COMPLEX)("ab") == pytest.approx(1 / 12)
@@ -208,6 +214,18 @@ def test_a_symbolic_expectation_has_a_condition_and_takes_values():
     assert [answer.condition.subs(p, x) for x in (F(1, 2), 2)] == [True, False]
     assert total_weight(model.over(expectation(RATIONAL), at={p: F(1, 3), q: 0})) == (1, F(1, 2))
     assert regex("<(p, 1/2)>a", model.semiring)("a") == (p, F(1, 2))
+
+
+def test_a_value_sets_a_condition_of_its_own():
+    arcs = [(0, "a", 0, p), (0, "b", 1, (0, 1)), (1, "b", 1, q)]
+    found = convergence(MA.from_arcs(expectation(SYMBOLIC), {0: 1}, [1, 1], arcs)).condition
+    assert found == (abs(p) < 1) & (abs(q) < 1)
+
+
+@each([RATIONAL, NONNEGATIVE])
+def test_starts_and_stops_have_values_too(semiring):
+    model = MA(expectation(semiring), [(1, 3)], [(1, 5)], {"a": [[(F(1, 2), F(1, 2))]]})
+    assert total_weight(model) == (2, 2 * (3 + 5 + 1))
 
 
 @each([NONNEGATIVE, LOG])

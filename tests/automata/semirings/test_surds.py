@@ -122,6 +122,10 @@ def test_a_total_is_there_exactly_when_the_radius_is_under_one(unitary, scale):
         assert complex(total_weight(model)) == pytest.approx(wanted @ ends)
 
 
+def test_a_finite_series_of_roots_has_a_total():
+    assert total_weight(MA.from_words(SYMBOLIC, {"a": sqrt(2), "bb": p})) == sqrt(2) + p
+
+
 def test_the_condition_is_on_the_modulus():
     answer = convergence(loop(p * (1 + I)))
     assert sympy.simplify(answer.total - 1 / (1 - p * (1 + I))) == 0
