@@ -15,6 +15,7 @@ import pytest
 from automata.errors import AutomataError, FormatError, InvalidSetting, LimitExceeded
 from learning.data.readers.read import read_sample
 from learning.data.readers.stream import stream_samples
+from learning.data.readers.text import BLOCK
 
 
 def read(content, *args, **options):
@@ -94,10 +95,10 @@ def test_a_file_of_many_blocks_keeps_every_word_in_order(layout):
 
 
 def test_long_runs_of_empty_words_are_kept_except_at_the_end():
-    gap = "\n" * 200_000
+    gap = "\n" * (size := 2 * BLOCK + 9)
     sample = read(f"{gap}a b{gap}c{gap}")
-    assert len(sample) == 400_001
-    assert (sample[200_000], sample[-1]) == (("a", "b"), ("c",))
+    assert len(sample) == 2 * size + 1
+    assert (sample[size], sample[-1]) == (("a", "b"), ("c",))
     assert list(read('ab\n\n""\n')) == [("a", "b"), (), ()]
 
 
