@@ -20,7 +20,7 @@ _MOST_WEIGHTS = 1_400
 _FEW_STATES = 80  # so many may fill in; more may take only the two products a state of a chain
 _MOST_FILL = 4_000  # products
 _MOST_BITS = 2_000  # longer fractions need the other solver's economies, and its limit on work
-_MOST_TERMS = 60  # likewise, and longer formulas need its order of elimination
+_MOST_TERMS = 400  # likewise, and longer formulas need its order of elimination
 _OPEN = _MOST_WEIGHTS + 1  # the rank of a state that the search has not left
 
 

@@ -491,6 +491,13 @@ def once_each(function: Callable[[Any], object], weights: Weights, dtype: type =
     return entrywise(function, entries, dtype)[places].reshape(weights.shape)
 
 
+def in_pairs(terms: list[T], add: Callable[[T, T], T] = operator.add) -> T:
+    """The sum of one or more terms. Adding one at a time would copy a growing formula for each."""
+    while len(terms) > 1:
+        terms = [*map(add, terms[::2], terms[1::2]), *terms[len(terms) // 2 * 2 :]]
+    return terms[0]
+
+
 def _nested(values: object, shape: tuple[int | None, ...], what: str) -> Weights:
     """Unpack exactly `len(shape)` levels, so that a weight may itself be a tuple or a set."""
     if len(shape) == 1 and getattr(values, "is_Matrix", False) and 1 in np.shape(cast(Any, values)):

@@ -16,7 +16,7 @@ from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
 
 from automata.arrays import Indices, Weights
 from automata.errors import LimitExceeded
-from automata.semirings.base import AnyField, once_each
+from automata.semirings.base import AnyField, in_pairs, once_each
 from automata.semirings.flint_fields import FlintField
 
 MAX_WORKING_TERMS = 1_000_000
@@ -238,14 +238,7 @@ def total(terms: list[Ratio]) -> Ratio:
     alike: defaultdict[str, list[Ratio]] = defaultdict(list)
     for term in terms:
         alike[str(term.denominator) if len(terms) > 2 and not term.has_roots else ""].append(term)
-    return _in_pairs([_in_pairs(group) for group in alike.values()])
-
-
-def _in_pairs(terms: list[Ratio]) -> Ratio:
-    """Adding one at a time would copy the growing sum for each term."""
-    while len(terms) > 1:
-        terms = [*map(operator.add, terms[::2], terms[1::2]), *terms[len(terms) // 2 * 2 :]]
-    return terms[0]
+    return in_pairs([in_pairs(group) for group in alike.values()])
 
 
 def _product(left: fmpz_mpoly, right: fmpz_mpoly) -> fmpz_mpoly:

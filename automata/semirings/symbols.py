@@ -83,20 +83,11 @@ class Symbolic(Field[Formula], Ordered[Formula]):
         """The numerator and denominator of a weight, as plain integers."""
         return self.working.terms(self.working.ratio(value))
 
-    def from_terms(self, numerator: Terms, denominator: Terms) -> sympy.Expr:
-        """The inverse of `terms`. Raises `ZeroDivisionError` for a denominator of zero."""
-        ratio = Ratio(*map(self.working.ring.from_dict, (numerator, denominator)))
-        return self.working.expression(ratio)
-
     def star(self, value: sympy.Expr) -> sympy.Expr:
         return self.working.expression(self.working.star(self.working.ratio(value)))
 
     def star_times(self, matrix: Weights, right: Weights) -> Weights:
         return self.lower(self.working.star_times(self.lift(matrix), self.lift(right)))
-
-    def stability(self, matrix: Weights) -> sympy.logic.boolalg.Boolean:
-        """The condition on real values of the symbols for the spectral radius to be below one."""
-        return self.working.stability(self.lift(matrix))
 
     def negate(self, weights: Weights) -> Weights:
         return self.lower(-self.lift(weights))

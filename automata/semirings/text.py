@@ -12,11 +12,12 @@ import re
 import reprlib
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import TypeVar
 
 from automata.errors import LimitExceeded, SemiringError
 from automata.limits import MAX_NESTING, check_limit
-from automata.semirings.base import AnySemiring, Semiring, is_rounded
+from automata.semirings.base import AnySemiring, Semiring, in_pairs, is_rounded
 from automata.semirings.maps import innermost
 
 T = TypeVar("T")
@@ -112,10 +113,7 @@ class _Arithmetic:
         terms = [self._product(depth)]
         while self._tokens[-1] in ("+", "-"):
             terms.append(self._product(depth))
-        while len(terms) > 1:  # in pairs, as each sum of symbols is a copy
-            pairs = zip(terms[::2], terms[1::2], strict=False)
-            terms = [*(_apply("+", *pair) for pair in pairs), *terms[len(terms) // 2 * 2 :]]
-        return terms[0]
+        return in_pairs(terms, partial(_apply, "+"))
 
     def _product(self, depth: int) -> object:
         value = self._factor(depth)

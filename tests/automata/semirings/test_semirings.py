@@ -110,7 +110,6 @@ def test_symbolic_weights_have_one_form():
     assert symbolic("q, p") == SYMBOLIC != symbolic(p)
     weight = SYMBOLIC.coerce(p / (1 - 3 * q))
     assert SYMBOLIC.terms(weight) == ({(1, 0): -1}, {(0, 1): 3, (0, 0): -1})
-    assert SYMBOLIC.from_terms(*SYMBOLIC.terms(weight)) == weight
 
 
 @pytest.mark.parametrize("symbols", [(), (p, p), (p + 1,)])
