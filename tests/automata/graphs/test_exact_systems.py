@@ -156,7 +156,7 @@ def test_a_heavy_loop_of_symbols_does_not_decide():
 def test_weights_that_grow_too_long_are_refused(semiring, weight, limit, monkeypatch):
     monkeypatch.setattr(work, limit, 10_000)
     with pytest.raises(LimitExceeded, match="limit of 10,000 steps"):
-        total_weight(MA.from_arcs(semiring, *walk(400, weight, 1 - weight)))
+        total_weight(MA.from_arcs(semiring, *walk(800, weight, 1 - weight)))
 
 
 @pytest.mark.parametrize(
