@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import learning
-from automata import HMM, NONNEGATIVE, PFA, InvalidSetting
+from automata import HMM, NONNEGATIVE, PFA, InvalidSetting, StoppingHMM
 from learning import (
     EM,
     BrokenContract,
@@ -39,7 +39,8 @@ OURS = [
     NNTensor(3),
     Quadratic(3, restarts=0),
     Quadratic(3, stopping=False, restarts=0),
-    EM(3, restarts=2),
+    EM(3),
+    EM(3, family=StoppingHMM, restarts=2),
     EM(3, family=HMM, restarts=2),
     EM(init=Spectral(3)),
     OnlineEM(3),

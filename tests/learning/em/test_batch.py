@@ -21,7 +21,7 @@ from automata import (
     UnknownSymbol,
 )
 from automata.models.ma import MA
-from learning import EM, OnlineEM, Sample, Spectral, check_learner
+from learning import EM, OnlineEM, Sample, Spectral
 from tests.support.em import (
     CLASSES,
     CYCLE,
@@ -251,11 +251,6 @@ def test_one_long_sequence_is_learnt():
 def test_small_weights_are_not_swamped_by_the_default_prior():
     counted, shares = (EM(1).fit(Sample(["ab", "a"], [unit] * 2)).model for unit in (1, 1e-6))
     assert_allclose(weights_of(shares), weights_of(counted))
-
-
-@pytest.mark.parametrize("learner", [EM(3), EM(3, family=StoppingHMM), OnlineEM(3)])
-def test_the_contract(learner):
-    check_learner(learner)
 
 
 def test_a_family_of_your_own():

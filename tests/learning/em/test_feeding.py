@@ -59,15 +59,21 @@ def cut_short(learner, words, path, steps):
         learner.fit(words, checkpoint=path)
 
 
-@pytest.mark.parametrize("key", [None, len, lambda word: "d" in word])
-def test_sorted_words_give_as_good_a_model_as_shuffled_ones(key):
+@pytest.fixture(scope="module")
+def shuffled():
+    """Words from two sources in random order, and the loss of their online fit."""
     words = CYCLE.sample(6000, seed=2) + OTHERS * 8
     random.Random(0).shuffle(words)
+    return words, log_loss(OnlineEM(6).fit(words).model, words)
+
+
+@pytest.mark.parametrize("key", [None, len, lambda word: "d" in word])
+def test_sorted_words_give_as_good_a_model_as_shuffled_ones(key, shuffled):
+    words, best = shuffled
     learner, ordered = OnlineEM(6), sorted(words, key=key)
     with pytest.warns(DriftWarning, match="the words drift") as caught:
         piped = learner.fit(iter(ordered))
     assert [own.filename for own in caught] == [__file__]
-    best = log_loss(learner.fit(words).model, words)
     assert log_loss(learner.fit(ordered).model, words) < best + 0.03
     assert log_loss(piped.model, words) > best + 0.06
 

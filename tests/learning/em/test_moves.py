@@ -47,7 +47,7 @@ def test_every_seed_fits_a_mixture_as_well_as_the_truth_does(seed):
 
 
 def test_more_clusters_fit_better():
-    _, words = careers(6, 9)
+    words = careers(6, 9)[1][np.arange(60)]
     scores = [score(EM(k, family=MixtureOf(HMM, 2)).fit(words).model, words) for k in (1, 2, 4, 6)]
     assert all(fewer < more for fewer, more in pairwise(scores))
 

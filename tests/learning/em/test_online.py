@@ -3,7 +3,7 @@ import multiprocessing
 import os
 import signal
 import tracemalloc
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -211,14 +211,16 @@ def test_a_family_of_your_own(tmp_path):
         OnlineEM(2, family=MixtureOf(), restarts=1),
     ],
 )
-@pytest.mark.parametrize("cut", [0, 5, 401])
-def test_a_resumed_run_is_the_run_left_alone(learner, cut, tmp_path):
+def test_a_resumed_run_is_the_run_left_alone(learner, tmp_path):
     words = LATE[:701] if learner.init is CYCLE else LATE
     words = [word if word != "adb" else "ad" for word in words]
-    fed(learner.start(), words[:cut], 50).save(tmp_path / "run")
-    resumed = fed(learner.resume(tmp_path / "run"), words[cut:], 50)
-    assert resumed.result().history == learner.fit(words).history
-    assert_array_equal(weights_of(resumed.model), weights_of(learner.fit(words).model))
+    run, alone = learner.start(), learner.fit(words)
+    for first, end in pairwise([0, 0, 5, 401]):
+        fed(run, words[first:end], 50).save(tmp_path / "run")
+        run = learner.resume(tmp_path / "run")
+    resumed = fed(run, words[401:], 50).result()
+    assert resumed.history == alone.history
+    assert_array_equal(weights_of(resumed.model), weights_of(alone.model))
 
 
 def test_a_checkpoint_of_version_1_still_resumes():

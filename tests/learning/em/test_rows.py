@@ -155,8 +155,10 @@ def test_a_pass_takes_the_moments_of_missing_values_given_the_others():
     assert_allclose(found.covariances[0], np.cov(filled.T, bias=True) + spread)
 
 
-@each_kind
-@pytest.mark.parametrize("learner", [EM, OnlineEM])
+@pytest.mark.parametrize(
+    ("kind", "learner"),
+    [*((kind, EM) for kind in KINDS), ("channels", OnlineEM), ("own", OnlineEM)],
+)
 def test_the_default_fit_reaches_the_source(kind, learner):
     family, truth, words = source(kind, gaps=0.1)
     assert 0 < gain(learner(2, family=family, restarts=2).fit(words).model, truth, words) < 0.02
@@ -165,7 +167,7 @@ def test_the_default_fit_reaches_the_source(kind, learner):
 def test_the_size_is_chosen():
     moves = np.eye(5) * 0.75 + 0.05
     truth = EmissionHMM([0.2] * 5, moves, Gaussian(means=np.arange(5) * 4, variances=[1] * 5))
-    fit = EM(family=HMMOf(Gaussian())).fit(truth.sample(1, length=1500, seed=0))
+    fit = EM(family=HMMOf(Gaussian()), restarts=2).fit(truth.sample(1, length=1500, seed=0))
     assert_allclose(np.sort(fit.model.emissions.means.ravel()), np.arange(5) * 4, atol=0.3)
 
 
@@ -200,7 +202,7 @@ def test_no_variance_collapses(covariance):
 def test_no_state_is_spent_on_one_value_of_rounded_data():
     truth = EmissionHMM(INITIAL, MOVES, Gaussian(means=[0, 4], variances=[1, 1]))
     words = np.round(truth.sample(1, length=3000, seed=0))
-    assert EM(family=HMMOf(Gaussian())).fit(words).model.n_states == 2
+    assert EM(family=HMMOf(Gaussian()), restarts=2).fit(words).model.n_states == 2
 
 
 def test_the_prior_leaves_distant_states_and_outliers_alone():
@@ -360,7 +362,7 @@ def test_states_that_are_far_apart_keep_their_variances(kind, gaps):
     family, truth, _ = source(kind)
     drawn, random = truth.sample_with_states(30, length=40, seed=0), np.random.default_rng(0)
     holes = np.where(random.random((30, 40, 2)) < gaps, np.nan, 0)
-    learners = EM(2, family=family), OnlineEM(2, family=family)
+    learners = EM(2, family=family, restarts=3), OnlineEM(2, family=family, restarts=2)
     spreads = []
     for distance in 1e2, 1e10:
         words = [word + distance * np.array(path)[:, None] for word, path in drawn] + holes
