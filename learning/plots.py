@@ -71,26 +71,26 @@ def plot_singular_values(
 
 
 def plot_posterior(
-    model: Stochastic[Any], word: Word, *, max_states: int = 25, ax: "Axes | None" = None
+    model: Decoder, word: Iterable[object], *, max_states: int = 25, ax: "Axes | None" = None
 ) -> "Axes":
     """Plot how probable each state is at each position of `word`, given the whole word.
 
     Args:
-        model: A `PFA`, `StoppingHMM`, `Process` or `HMM`.
+        model: A `PFA`, `StoppingHMM`, `Process`, `HMM` or `EmissionHMM`.
         word: Each column is the state that emits the label under it, or that ends the word.
         max_states: The most rows. The states that the word uses least are left out.
         ax: Where to draw.
     """
-    if not isinstance(model, Stochastic):
+    if not isinstance(model, Stochastic | EmissionHMM):
         raise InvalidSetting(f"{model!r} has no hidden states to plot: pass a PFA or an HMM")
     check_integer("max_states", max_states, minimum=1)
-    labels = tuple(word)
-    posterior = model.posterior(labels)
+    labels = tuple(word) if isinstance(model, Stochastic) else ()
+    posterior = model.posterior(labels) if isinstance(model, Stochastic) else model.posterior(word)
     if not len(posterior):
         raise InvalidSetting("the empty word has no position to plot")
     states = np.sort(np.argsort(-posterior.sum(axis=0), kind="stable")[:max_states])
     names = [*map(shown, labels[:_MOST_NAMED_POSITIONS]), str(END) if model.stops else "next"]
-    named = len(posterior) <= _MOST_NAMED_POSITIONS
+    named = isinstance(model, Stochastic) and len(posterior) <= _MOST_NAMED_POSITIONS
     slanted = named and max(map(len, names)) > 4
     width = float(np.clip(2 + 0.3 * len(posterior), 6, 14))
     ax = _axes(ax, (width, 2 + 0.2 * len(states) + slanted * 0.06 * max(map(len, names))))
@@ -98,7 +98,9 @@ def plot_posterior(
         posterior[:, states].T, aspect="auto", vmin=0, vmax=1, cmap="Blues", interpolation="nearest"
     )
     ax.figure.colorbar(image, ax=ax, label="probability")
-    ax.set_yticks(range(len(states)), [str(state) for state in states])
+    ax.set_yticks(
+        range(len(states)), [shown(model.states[own]) for own in states], parse_math=False
+    )
     if named:
         places = range(len(posterior))
         ax.set_xticks(places, names[: len(places)], parse_math=False, usetex=False)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 2000  # rows, and columns
 _MOST_COLOURS = 18
 _MOST_NAMED_GROUPS = 40
+_FEW_GROUPS = 4  # with more, names of two lines would overlap
 _GUTTER = 0.012  # of the height, between groups
 _OTHER, _BLANK = (0.75, 0.75, 0.75), (1.0, 1.0, 1.0)
 
@@ -46,13 +47,13 @@ def draw_index_plot(
     many = len(titles) > _MOST_NAMED_GROUPS
     gutter = 0 if many else int(_GUTTER * min(len(words), _MOST_DRAWN))
     order = np.argsort(numbers, kind="stable")
-    height = 0
+    height, space = 0, "\n" if len(titles) <= _FEW_GROUPS else " "
     for name, members in zip(titles, np.split(order, np.bincount(numbers).cumsum()), strict=False):
         drawn = members[_spaced(len(members), -(-len(members) * _MOST_DRAWN // len(words)))]
         cells = words.symbols.take(words.offsets[drawn, None] + steps, mode="clip")
         blocks += [_sorted(cells, steps < words.lengths[drawn, None])]
         blocks += [np.full((gutter, len(steps)), GAP)]
-        ticks[height + len(drawn) / 2] = f"{shown(name)}\n(n = {len(members):,})"
+        ticks[height + len(drawn) / 2] = f"{shown(name)}{space}(n = {len(members):,})"
         height += len(drawn) + gutter
     image, extent = palette[np.vstack(blocks[:-1])], (0, longest, height - gutter, 0)
     ax.imshow(image, aspect="auto", interpolation="nearest", extent=extent)

@@ -87,6 +87,14 @@ def test_an_index_plot_has_a_row_for_each_word_in_its_group():
     ax.figure.savefig(io.BytesIO())
 
 
+def test_a_posterior_over_numbers_has_the_states_names():
+    normal = Gaussian(means=[0, 2], variances=[1, 1])
+    levels = EmissionHMM([0.5, 0.5], [[0.5, 0.5]] * 2, normal, states="LH")
+    ax = plot_posterior(levels, [1.0, np.nan, 50])
+    assert np.allclose(ax.images[0].get_array(), [[0.5, 0.5, 0], [0.5, 0.5, 1]])
+    assert [own.get_text() for own in ax.get_yticklabels()] == ["L", "H"]
+
+
 def test_a_gap_does_not_part_words_that_are_alike():
     words = ["aaab", [MISSING, *"baa"], "aaac", [MISSING, *"aab"], "bbaa"]
     assert drawn(plot_sequences(words)) == ["aaab", " aab", "aaac", " baa", "bbaa"]

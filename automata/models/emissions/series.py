@@ -200,6 +200,11 @@ def _joined(words: object, width: int | None) -> tuple[list[Cells], list[int]] |
 
 def check_collection(words: object, width: int | None = None) -> None:
     """Refuse what is more likely one word than a collection of them."""
+    if type(words).__name__.endswith("GroupBy"):
+        raise InvalidSample(
+            "expected a collection of words, but got groups: pass "
+            "[group[columns] for _, group in groups], with the columns that hold the values"
+        )
     if hasattr(words, "columns"):
         raise InvalidSample(
             "expected a collection of words, but got one table: pass [table] for one word, "

@@ -1,6 +1,7 @@
 """EM over real numbers, counts and channels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -329,6 +330,8 @@ def test_an_emission_of_ones_own_is_saved_by_name(tmp_path):
         (np.zeros((100, 3)), r"ambiguous.*pass \[X\]"),
         ([np.zeros((2, 2))] * 99 + [np.zeros((2, 3))], "word at index 99 has 3 values, not 2"),
         ([[1.0]] * 99 + [[0, -np.inf]], "step 1 of the word at index 99 is -inf"),
+        (pd.DataFrame({"id": [1], "x": [0.5]}).groupby("id"), "got groups"),
+        (pd.DataFrame({"May": [0.1], "June": [0.5]}), "if each row is a word"),
         ([[], []], "nothing to learn"),
         ([[None]], "nothing to learn"),
         ([], "nothing to learn"),
