@@ -30,6 +30,8 @@ from automata.graphs.potentials import as_costs, as_lengths, potentials
 from automata.semirings.base import Semifield
 from automata.storage.base import Rows
 
+_STOP = -1  # the symbol of a final weight
+
 
 class _Letters(NamedTuple):
     """The distinct pairs of a symbol and a weight."""
@@ -149,23 +151,20 @@ class _Scales:
         """A number for each arc's symbol and scaled weight, and one for each final weight."""
         automaton = self._costs if self._in_costs else self._automaton
         rows, final = automaton.rows, automaton.final
-        ends = np.full(len(final), -1, np.int32)
-        if (signs := self._signs) is not None:
+        if (signs := self._signs) is not None:  # a final weight has its state's own sign
             sources = np.repeat(signs, np.diff(rows.starts))
             flipped = (self._automaton.rows.weights < 0) ^ sources ^ signs[rows.targets]
             rows = rows._replace(symbols=frozen(2 * rows.symbols + flipped))
-            ends -= (self._automaton.final < 0) ^ signs
         size = automaton.size
         table = np.zeros(1 << min(size + size // 2, 2**16).bit_length(), np.int64)
         letters, symbols = np.empty(len(rows.targets), np.int32), np.empty(size + 1, np.int64)
-        weights, stops = np.empty(size + 1, final.dtype), np.empty_like(ends)
+        weights, stops = np.empty(size + 1, final.dtype), np.empty(len(final), np.int32)
         # Most automata have few letters, and a small table stays in the processor's cache.
         while not _number(
             size,
             self._ring,
             rows,
             final,
-            ends,
             self._values,
             _Letters(table, symbols, weights),
             letters,
@@ -222,7 +221,6 @@ def _number(
     ring: Scalars,
     rows: Rows,
     final: Weights,
-    ends: Codes,
     scales: Weights,
     known: _Letters,
     letters: Codes,
@@ -237,7 +235,7 @@ def _number(
             if 3 * count > 2 * len(known.table):
                 return False
             if arc < first:
-                symbol, weight = ends[state], final[state]
+                symbol, weight = _STOP, final[state]
             else:
                 symbol, weight = (
                     rows.symbols[arc],

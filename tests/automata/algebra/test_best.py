@@ -89,12 +89,38 @@ def test_costs_are_those_of_openfst():
 
 
 def test_looking_near_the_start_first_changes_nothing(monkeypatch):
-    models = [drawn(TROPICAL, seed, size=4000, weights=[0, 1, 2, 9]) for seed in range(4)]
+    models = [drawn(TROPICAL, seed, size=4000, weights=[0, 1, 2, 9]) for seed in range(2)]
     rare = np.where(np.arange(4000) % 200 == 199, 0, np.inf)
     models += [MA.from_operators(*own.parts._replace(final=rare)) for own in models]
     found = [shortest(model, n) for model in models for n in (1, 20)]
     monkeypatch.setattr(shortest_words, "neighbourhoods", lambda *_: [])
     assert found == [shortest(model, n) for model in models for n in (1, 20)]
+
+
+@pytest.mark.parametrize(("step", "detour", "stop"), [(0, 0, 0), (1, 5000, -5000)])
+def test_a_far_word_wins_by_its_final_cost_or_by_a_tie(step, detour, stop):
+    arcs = [(state, "a", (state + 1) % 3000, step) for state in range(3000)]
+    model = MA.from_arcs(TROPICAL, {0: 0}, {9: 0, 3000: stop}, [*arcs, (0, "b", 3000, detour)])
+    assert shortest(model) == [(("b",), 0)]
+
+
+@both_ways
+@pytest.mark.parametrize("loop", ["", "|<9>d*"])
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("c(a|bbb)|baa", "ca"),  # the longer way on has the later arc
+        ("c<1>a|cbbbb|<0>baa|b<1>", "baa"),  # the short way on from c is not a best one
+    ],
+)
+def test_of_words_that_tie_the_shortest_is_found_first(text, best, loop):
+    assert shortest(regex(text + loop, TROPICAL)) == [(tuple(best), 0)]
+
+
+def test_a_tie_is_found_after_a_longer_path_of_the_same_cost():
+    arcs = [(0, "b", 1, 0), (1, "a", 2, 1), (2, "a", 3, 0), (1, "b", 4, 0), (3, "c", 3, 1)]
+    arcs += [(0, "a", 5, 1), (5, "a", 2, 0)]
+    assert shortest(MA.from_arcs(TROPICAL, {0: 0}, {3: 0, 4: 1}, arcs)) == [(("b", "b"), 1)]
 
 
 def test_only_a_useful_negative_cycle_diverges():

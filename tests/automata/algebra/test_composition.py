@@ -28,6 +28,8 @@ from automata import (
 )
 from automata.algebra.constructions import transducers
 from automata.storage.backoff import BackOff
+from automata.storage.base import Arcs
+from automata.storage.sparse import Sparse
 from tests.support.algebra import SEMIRINGS, Languages, all_words, back_off, each, gaussian
 from tests.support.constructions import assert_same_weights, drawn, mode, to_pynini  # noqa: F401
 
@@ -175,6 +177,44 @@ def test_a_back_off_model_is_not_expanded(monkeypatch):
     for own, wanted in cases:
         for result in (compose(lexicon, own), compose(own, lexicon)):
             np.testing.assert_allclose(project(result, "output").weights(words), wanted)
+
+
+def test_a_state_with_no_arc_of_its_own_still_lets_the_other_side_insert():
+    own = Arcs(*np.zeros((3, 1), np.int64), np.array([0.5]))
+    operators = BackOff(NONNEGATIVE, 1, own, np.array([-1, 0]), np.array([0, 0.25]))
+    model = MA.from_operators("a", np.array([0.0, 1]), operators, np.array([1.0, 0]))
+    word = (None, "x"), ("a", "y")
+    assert compose(model, MA.from_words(NONNEGATIVE, {word: 1}))(word) == 0.125
+
+
+def test_pairs_of_states_whose_hashes_collide_stay_apart():
+    def chain(order):
+        arcs = Arcs(order[:-1], 0 * order[1:], order[1:], np.ones(size - 1, np.bool_))
+        initial, final = (np.arange(size) == order[at] for at in (0, -1))
+        return MA.from_operators("a", initial, Sparse(BOOLEAN, 1, size, arcs), final)
+
+    size = 150_000  # about five pairs share a hash of 31 bits
+    shuffled = np.random.default_rng(0).permutation(size)
+    assert compose(chain(np.arange(size)), chain(shuffled)).n_states == size
+
+
+@both_ways
+def test_projecting_takes_the_best_way_round_cycles_of_epsilon():
+    def cheapest(direct, detour, back):
+        costs = [(0, 1, direct), (0, 2, 2), (2, 1, detour), (1, 0, back)]
+        arcs = [(source, ("a", None), target, cost) for source, target, cost in costs]
+        arcs.append((1, ("a", "x"), 3, 0))
+        return project(MA.from_arcs(TROPICAL, {0: 0}, {3: 0}, arcs), "output")("x")
+
+    assert (cheapest(5, 1, 0), cheapest(1, -3, 4)) == (3, -1)
+    with pytest.raises(Divergent, match="cycle of epsilon"):
+        cheapest(1, 1, -2)
+
+
+def test_states_keep_their_names_if_all_are_kept():
+    model = MA.from_arcs(NATURAL, {"s": 1}, {"t": 1}, [("s", ("a", None), "t", 2)])
+    assert project(model, "input").states == invert(model).states == ("s", "t")
+    assert project(model, "output").states == (0,)
 
 
 def test_unknown_stands_for_labels_that_an_acceptor_lacks():

@@ -159,6 +159,31 @@ def test_dead_ends_do_not_prevent_determinising():
     assert determinise(MA.from_arcs(TROPICAL, [0, 0], {0: 0}, arcs)).n_states == 1
 
 
+def test_a_signed_set_is_one_state_in_whatever_order_it_is_met():
+    arcs = [(0, "a", 1, 1), (0, "a", 2, 1), (1, "a", 4, -2), (2, "a", 3, 1)]
+    arcs += [(0, "b", 3, 1), (0, "b", 4, -2)]
+    found = determinise(MA.from_arcs(RATIONAL, {0: 1}, {3: 1, 4: 1}, arcs))
+    assert found.arcs() == [(0, "a", 1, 1), (0, "b", 2, 1), (1, "a", 2, 1)]
+
+
+def test_paths_that_cancel_leave_no_arc_and_the_others_are_sorted():
+    arcs = [(0, "c", 2, 1), (0, "b", 2, 1), (1, "b", 2, -1), (1, "a", 2, 3)]
+    found = determinise(MA.from_arcs(REAL, {0: 1, 1: 1}, {2: 1}, arcs))
+    assert found.arcs() == [(0, "a", 1, 3), (0, "c", 1, 1)]
+
+
+def test_integers_give_up_their_common_factor():
+    found = determinise(two_loops(NATURAL, 2, 2), max_states=2)
+    assert found.weights(["aaab", "ac"]).tolist() == [8, 2]
+
+
+@pytest.mark.parametrize(("stop", "arc"), [(1e-200, 1), (1, 1e-200)])
+def test_a_weight_that_would_underflow_is_not_lost_in_silence(stop, arc):
+    arcs = [(0, "a", 2, 1), (1, "b", 2, arc)]
+    with pytest.raises(LimitExceeded, match="range of floats"):
+        determinise(MA.from_arcs(NONNEGATIVE, {0: 1e200, 1: 1}, {1: stop, 2: 1}, arcs))
+
+
 def test_max_states():
     assert determinise(nth_from_last(5), max_states=32).n_states == 32
     for call in (determinise, minimise_deterministic, complement):
@@ -191,6 +216,13 @@ def test_rounding_keeps_no_states_apart_at_any_scale(scale):
     x, y = (MA.from_words(TROPICAL, {label: 0}) for label in "xy")
     assert minimise_deterministic(x * model + y * copy).n_states == model.n_states + 1
     assert determinise(model + copy).n_states < 1.1 * model.n_states
+
+
+@pytest.mark.parametrize("bits", range(29, 34))
+def test_equal_costs_merge_though_they_lie_on_either_side_of_a_hash_boundary(bits):
+    low, high = (1 + 2.0**-bits + side * 2.0**-50 for side in (-1, 1))
+    model = MA.from_words(TROPICAL, {"xa": 0, "xb": low, "ya": 0, "yb": high})
+    assert minimise_deterministic(model).n_states == 3
 
 
 def test_a_huge_cost_hides_no_difference():

@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 from fractions import Fraction
+from functools import reduce
 
 import pytest
 import sympy
@@ -20,11 +21,11 @@ from automata import (
     Divergent,
     InvalidExpression,
     LimitExceeded,
-    Semiring,
     UnknownSymbol,
     regex,
     symbolic,
 )
+from tests.support.algebra import Languages
 
 WORDS = ["".join(word) for n in range(5) for word in itertools.product("ab", repeat=n)]
 REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1), "{2}": (2, 2), "{1,3}": (1, 3)}
@@ -169,19 +170,30 @@ def test_weights_are_those_of_the_semiring():
     assert regex("<0>a|<1>b", BOOLEAN).weights(["a", "b"]).tolist() == [False, True]
 
 
-class Languages(Semiring):
-    zero, one = frozenset(), frozenset([""])
-
-    def add(self, left, right):
-        return left | right
-
-    def multiply(self, left, right):
-        return frozenset(a + b for a in left for b in right)
-
-
 def test_weights_that_do_not_commute_keep_their_order():
     model = regex("((<{'x'}>|a)<{'y'}>(<{'z'}>|b)c)*", Languages())
     assert model("cabc") == {"xyzy"}
+
+
+class ShortLanguages(Languages):
+    """Words of over four letters are dropped, so every star is a finite sum."""
+
+    def multiply(self, left, right):
+        return frozenset(word for word in super().multiply(left, right) if len(word) <= 4)
+
+    def star(self, value):
+        return reduce(self.multiply, [self.one | value] * 4)
+
+
+def test_optional_parts_in_a_loop_weigh_what_the_star_of_their_automaton_does():
+    text, words = "(a|<{'x'}>)(b|<{'y'}>)(c|<{'z'}>)", ["", "a", "c", "ac", "ca", "abc"]
+    found = regex(f"({text})*", ShortLanguages()).weights(words)
+    assert list(found) == list(regex(text, ShortLanguages()).star().weights(words))
+
+
+def test_a_range_holds_both_ends_and_never_unknown():
+    model = regex("[B-Z]", alphabet=[*"ABZa", UNKNOWN])
+    assert [label for label in model.alphabet if model([label])] == ["B", "Z"]
 
 
 def test_long_and_deep_expressions_stay_small():

@@ -11,6 +11,7 @@ from automata import (
     MA,
     NATURAL,
     RATIONAL,
+    REAL,
     UNKNOWN,
     LimitExceeded,
     Semiring,
@@ -19,7 +20,8 @@ from automata import (
     regex,
     to_regex,
 )
-from tests.automata.algebra.test_regex import WORDS, Languages, drawn
+from tests.automata.algebra.test_regex import WORDS, drawn
+from tests.support.algebra import Languages
 from tests.support.saved_models import LABELS, examples, words_up_to
 
 EXAMPLES = examples()
@@ -55,6 +57,16 @@ def test_repeats_and_optional_parts_keep_their_multiplicities():
         if series is not None:
             model = read_back(regex(text, RATIONAL, alphabet="ab"))
             assert list(model.weights(WORDS)) == list(series.values()), text
+
+
+def test_a_label_in_two_classes_counts_twice():
+    model = read_back(regex("[ab]c|[bd]c", NATURAL))
+    assert model.weights(["ac", "bc", "dc"]).tolist() == [1, 2, 1]
+
+
+def test_floats_are_not_multiplied_out_of_their_range():
+    model = MA.from_arcs(REAL, {0: 1e-200}, {1: 1e300}, [(0, "a", 1, 1e-200)])
+    assert regex(to_regex(model), RATIONAL)("a") == F(1, 10**100)
 
 
 def test_a_language_is_written_as_re_reads_it():
