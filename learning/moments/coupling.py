@@ -13,10 +13,10 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.sparse import csr_array
 
-from automata.arrays import Floats, Indices, offsets_of
+from automata.arrays import Floats, Indices
 from automata.engine.dense.tables import padded_rows
 from automata.engine.simd.jit import lean_kernel
-from automata.engine.simd.vectors import LANES, add_product, filled, load, store, total
+from automata.engine.simd.vectors import LANES, add, add_product, filled, load, store, times, total
 from learning.estimation.parameters import Parameters
 from learning.moments.counting import BlockSide
 from learning.moments.hankel import Hankel
@@ -60,19 +60,25 @@ class _Contexts(NamedTuple):
         return np.asarray(rows)
 
 
+class _Entries(NamedTuple):
+    """`Shifts`, as the kernel reads them."""
+
+    symbols: Indices
+    rows: Indices
+    starts: Indices
+    columns: Indices
+    counts: Floats
+
+
 class _ContextTensor:
     """The counts of a block of the context series."""
 
     def __init__(self, hankel: Hankel) -> None:
         sides, self.hankel = cast(tuple[BlockSide, BlockSide], hankel.sides), hankel
         self.pasts, self.futures = (_Contexts.of(own, len(hankel.alphabet)) for own in sides)
-        entries = hankel.shifts.entries
-        self.entries = entries.indptr.astype(np.int64), entries.indices.astype(np.int64)
-        pairs = np.arange(len(hankel.shifts.symbols))
-        firsts = offsets_of(np.bincount(hankel.shifts.symbols, minlength=len(hankel.alphabet)))
-        self.by_symbol = csr_array(
-            (np.ones(len(pairs)), pairs, firsts), (len(firsts) - 1, len(pairs))
-        )
+        symbols, rows, entries = hankel.shifts
+        places = symbols, rows, entries.indptr, entries.indices
+        self.entries = _Entries._make([*(own.astype(np.int64) for own in places), entries.data])
 
     def factors(self, model: Parameters, visits: Floats) -> tuple[Floats, Floats]:
         """P and S transposed, each row in a scale of its own."""
@@ -89,16 +95,15 @@ class _ContextTensor:
         """The moments, shared among the states in proportion to what each explains of them."""
         hankel, model = self.hankel, counts.normalised()
         pasts, futures = self.factors(model, counts.visits / counts.initial.sum())
-        symbols, rows, entries = hankel.shifts
-        left = padded_rows(pasts[rows] * model.emissions[symbols])
-        right = padded_rows(futures @ model.moves.T)
-        by_row, by_column, size = np.zeros_like(left), np.zeros_like(right), model.n_states
-        _ratios(*self.entries, entries.data, left, right, by_row, by_column)
+        emissions, right = padded_rows(model.emissions), padded_rows(futures @ model.moves.T)
+        by_symbol, by_column, size = np.zeros_like(emissions), np.zeros_like(right), model.n_states
+        factors, left = (padded_rows(pasts), emissions, right), np.empty_like(right[:1])
+        _share_out(self.entries, factors, left, by_symbol, by_column)
         return Parameters(
             hankel.starts @ _shares(futures * model.initial),
             hankel.ends @ _shares(pasts * model.final),
             model.moves * (by_column[:, :size].T @ futures),
-            np.asarray(self.by_symbol @ (left * by_row)[:, :size]),
+            by_symbol[:, :size],
         )
 
 
@@ -132,27 +137,29 @@ def _flat(parameters: Parameters) -> Floats:
 
 
 def _shares(rows: Floats) -> Floats:
-    return np.asarray(rows / (rows @ np.ones((rows.shape[1], 1)) + _TINY))
+    return np.asarray(rows * (1 / (rows @ np.ones((rows.shape[1], 1)) + _TINY)))
 
 
 @lean_kernel
-def _ratios(
-    starts: Indices,
-    columns: Indices,
-    counts: Floats,
+def _share_out(
+    entries: _Entries,
+    factors: tuple[Floats, Floats, Floats],
     left: Floats,
-    right: Floats,
-    by_row: Floats,
+    by_symbol: Floats,
     by_column: Floats,
 ) -> None:
-    """With R the sparse `counts` over `left` `right`.T, add up R `right` and R.T `left`."""
-    for row in range(len(left)):
-        for entry in range(starts[row], starts[row + 1]):
-            column, sums = columns[entry], filled(1, 0.0)
-            for at in range(0, left.shape[1], LANES):
-                sums = add_product(sums, load(left, row, at), load(right, column, at))
-            ratio = counts[entry] / (total(sums) + _TINY)
-            for at in range(0, left.shape[1], LANES):
-                ours, theirs = load(by_row, row, at), load(by_column, column, at)
-                store(add_product(ours, ratio, load(right, column, at)), by_row, row, at)
-                store(add_product(theirs, ratio, load(left, row, at)), by_column, column, at)
+    """Add each state's share of each count to `by_symbol`, and without `right` to `by_column`."""
+    (pasts, emissions, right), width = factors, left.shape[1]
+    for pair in range(len(entries.rows)):
+        row, symbol = entries.rows[pair], entries.symbols[pair]
+        for at in range(0, width, LANES):
+            store(times(load(pasts, row, at), load(emissions, symbol, at)), left, 0, at)
+        for entry in range(entries.starts[pair], entries.starts[pair + 1]):
+            column, sums = entries.columns[entry], filled(1, 0.0)
+            for at in range(0, width, LANES):
+                sums = add_product(sums, load(left, 0, at), load(right, column, at))
+            ratio = entries.counts[entry] / (total(sums) + _TINY)
+            for at in range(0, width, LANES):
+                share, emitted = times(load(left, 0, at), ratio), load(by_symbol, symbol, at)
+                store(add(load(by_column, column, at), share), by_column, column, at)
+                store(add_product(emitted, share, load(right, column, at)), by_symbol, symbol, at)
