@@ -189,8 +189,7 @@ def load(
     Args:
         path: The file, which may be gzipped.
         format: `json`, `pautomac`, `openfst`, `splearn`, `arpa`, `drn` or `pomdp`. All but
-            `openfst` are
-            recognised; that is known by a path that ends in `.att` or `.fst.txt`.
+            `openfst` are recognised; that is known by a path that ends in `.att` or `.fst.txt`.
         alphabet: For the formats that only number their symbols, the labels in that order. It may
             be longer than the file needs; for PAutomaC, pass that of the sample. For
             `arpa`, the labels that the words stand for, if those are not text.

@@ -201,7 +201,7 @@ def arithmetic_of(semiring: AnySemiring, *, positive: bool = False) -> Scalars:
     return ObjectArithmetic(semiring, cancels=cancels)
 
 
-def suited(ring: Scalars, *arrays: Weights) -> Scalars:
+def with_hash_unit(ring: Scalars, *arrays: Weights) -> Scalars:
     """With hashes as fine as the rounding of costs of the size that is usual in `arrays`."""
     if not (isinstance(ring, FloatArithmetic) and ring.logarithmic):
         return ring

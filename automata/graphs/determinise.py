@@ -15,7 +15,13 @@ from automata.arrays import Codes, Indices, Weights, frozen
 from automata.engine.portable import portable, portable_inline
 from automata.errors import Argument, LimitExceeded
 from automata.graphs.adjacency import Adjacency, among, coaccessible, sort_by_key
-from automata.graphs.arithmetic import ObjectArithmetic, Scalars, Weight, arithmetic_of, suited
+from automata.graphs.arithmetic import (
+    ObjectArithmetic,
+    Scalars,
+    Weight,
+    arithmetic_of,
+    with_hash_unit,
+)
 from automata.graphs.growing import (
     ARCS,
     EXPANDED,
@@ -99,7 +105,7 @@ class SubsetConstruction:
         positive = positive and not any(
             map(np.any, map(semiring.negative, (initial, rows.weights)))
         )
-        self.ring = suited(arithmetic_of(semiring, positive=positive), rows.weights)
+        self.ring = with_hash_unit(arithmetic_of(semiring, positive=positive), rows.weights)
         kind = "objects" if isinstance(self.ring, ObjectArithmetic) else "compiled"
         self._kind = "symbols" if semiring.symbolic else kind
         self.built = empty_automaton(dtype)

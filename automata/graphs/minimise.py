@@ -23,7 +23,7 @@ from automata.graphs.arithmetic import (
     Scalars,
     Weight,
     arithmetic_of,
-    suited,
+    with_hash_unit,
 )
 from automata.graphs.growing import candidate, entry_for, first_slot, mixed, next_slot
 from automata.graphs.potentials import as_costs, as_lengths, potentials
@@ -145,7 +145,9 @@ class _Scales:
         except Divergent:
             self._values = _first_words(self._costs)
         floor = float(not (semiring.selective and semiring.logarithmic))
-        self._ring = suited(COSTS._replace(floor=floor), self._costs.rows.weights, self._values)
+        self._ring = with_hash_unit(
+            COSTS._replace(floor=floor), self._costs.rows.weights, self._values
+        )
 
     def letters(self) -> tuple[Codes, Codes]:
         """A number for each arc's symbol and scaled weight, and one for each final weight."""

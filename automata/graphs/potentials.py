@@ -2,7 +2,8 @@
 
 Defined unless a cycle has negative cost. An acyclic automaton takes one pass. Any other takes
 Dijkstra's algorithm, O(m log m) for m arcs, again and again if costs are negative (Dinitz and
-Itzhak, 2017).
+Itzhak, 2017). Costs are floats, so `BellmanFordSolver` comes here only when its own sweeps, which
+round nothing more than the semiring does, would be slow.
 """
 
 import math
@@ -64,7 +65,7 @@ def as_lengths(automaton: Adjacency) -> Adjacency:
     return Adjacency(TROPICAL, n_symbols, initial, rows, final)
 
 
-def harmless(costs: Adjacency) -> Adjacency:
+def trimmed_if_negative(costs: Adjacency) -> Adjacency:
     """`costs` without any negative cycle that no accepted word uses."""
     return trimmed(costs) if costs.rows.weights.min(initial=0) < 0 else costs
 

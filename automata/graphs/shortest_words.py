@@ -32,10 +32,10 @@ from automata.graphs.heap import LOW, Heap, heap_pop, heap_push
 from automata.graphs.potentials import (
     as_costs,
     as_lengths,
-    harmless,
     neighbourhoods,
     potentials,
     reduced,
+    trimmed_if_negative,
 )
 from automata.limits import MAX_STATES, check_limit
 from automata.storage.base import Rows
@@ -73,7 +73,11 @@ class _Explored(NamedTuple):
 
 def shortest_words(automaton: Adjacency, count: int) -> tuple[Codes, Indices, Weights]:
     """The symbols of the best `count` words, where each word starts, and their weights."""
-    costs = as_lengths(automaton) if automaton.semiring.boolean else harmless(as_costs(automaton))
+    costs = (
+        as_lengths(automaton)
+        if automaton.semiring.boolean
+        else trimmed_if_negative(as_costs(automaton))
+    )
     # Few words seldom stray far, so most of a large automaton need not be looked at.
     for near, bound in neighbourhoods(costs, 512 + 32 * count):
         symbols, offsets, worst = _best(among(costs, near), count)

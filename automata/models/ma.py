@@ -39,7 +39,6 @@ from automata.models.arguments import (
     Vector,
 )
 from automata.models.building import L, W
-from automata.models.building import initial_weights as initial_weights
 from automata.models.parts import Parts, Terms, check_one_semiring, sum_of
 from automata.models.weighing import Weigher
 from automata.semirings.base import (

@@ -22,10 +22,10 @@ from automata.models.arguments import (
     Vector,
     Vectors,
 )
-from automata.models.building import L
+from automata.models.building import L, initial_weights
 from automata.models.fma import FMA
 from automata.models.inference import Stochastic
-from automata.models.ma import K2, MA, AnyModel, ExactModel, initial_weights
+from automata.models.ma import K2, MA, AnyModel, ExactModel
 from automata.semirings.base import P2, AnyOrdered, AnySemiring, FloatP, Ordered, P
 from automata.semirings.static import Accepting, V
 from automata.storage.base import Storage

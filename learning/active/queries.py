@@ -114,12 +114,12 @@ class _Learner:
                 table.refine(hypothesis, word)
 
     def _probes(self) -> list[Symbols]:
-        """A random word from each state.
+        """A random word from each state, to try before the teacher is asked.
 
         A teacher's counterexample often adds a single state. Where a hypothesis is far off, many
         of these refute it, so the number of states grows geometrically.
         """
-        if not (n_symbols := len(self.oracle.alphabet)):
+        if self.teacher is None or not (n_symbols := len(self.oracle.alphabet)):
             return []
         prefixes = self.table.prefixes
         # The columns may hold every word of up to log n symbols, which would all pass.

@@ -102,7 +102,7 @@ class NNTensor(MomentLearner[StoppingHMM[NonNegative]]):
         rank = min(size, subspace.signal_rank + _SPARE_RANK, affordable_rank(len(hankel.alphabet)))
         automaton = cast(_Compressed, subspace).core(rank, self.seed)
         for restart in range(self.restarts):
-            counts, settled = _decomposed(automaton, size, random, shaken=restart > 0), True
+            counts, settled = _decomposed(automaton, size, random, perturbed=restart > 0), True
             if subspace.centred:
                 counts, settled = coupled(hankel, counts)
             yield MomentEstimate(counts.normalised(), converged=settled)
@@ -120,20 +120,20 @@ class NNTensor(MomentLearner[StoppingHMM[NonNegative]]):
 
 
 def _decomposed(
-    automaton: Parameters, size: int, random: np.random.Generator, *, shaken: bool
+    automaton: Parameters, size: int, random: np.random.Generator, *, perturbed: bool
 ) -> Parameters:
     """The counts, for each word, of an HMM with `size` states that is close to `automaton`.
 
     Its arcs' counts are fitted as a sum over h of entering[source, h] emitting[symbol, h]
     leaving[target, h], and its stops as the same without the last factor. The start is
-    greedy, so another start has to be `shaken` to differ.
+    greedy, so another start has to be `perturbed` to differ.
     """
     visits = np.maximum(state_weights(automaton)[0], _TINY)
     n_symbols, rank, _ = automaton.moves.shape
     check_cells((n_symbols * rank + size, size), "the decomposition", copies=8)
     core = (automaton.moves * visits[:, None]).reshape(-1, rank)
     ends = automaton.final * visits
-    guide = core * random.lognormal(size=core.shape) if shaken else core
+    guide = core * random.lognormal(size=core.shape) if perturbed else core
     entering, emitting, leaving = _start(guide.reshape(automaton.moves.shape), size, random)
     for _ in range(_UPDATES):
         pairs = (emitting[:-1, None, :] * entering).reshape(-1, size)

@@ -1,6 +1,6 @@
 """Learns a quadratic weighted automaton (Bailly, 2011), or a Norm-OOM (Zhao and Jaeger, 2010).
 
-The likelihood is climbed from the spectral estimate of the square roots of the counts, which suits
+Maximum likelihood starts from the spectral estimate of the square roots of the counts, which suits
 a source whose root has no negative weight. Square roots lose the signs, so other starts are random.
 Those have complex weights, fit ever longer substrings and then the words, and are made real last.
 It is a local search, within a budget of work. An iteration costs the symbols times the states
@@ -28,9 +28,9 @@ from learning.data.sample import Sample, training_sample
 from learning.data.selection import Selection, sizes_up_to
 from learning.fit import Fit, Trial
 from learning.moments.blas import one_blas_thread
-from learning.moments.climbing import Amplitudes, Climb, climb, nearly_real
 from learning.moments.hankel import Hankel, estimate_hankel
 from learning.moments.learner import subsample
+from learning.moments.square_likelihood import Amplitudes, Optimum, maximise, nearly_real
 from learning.moments.subspace import Subspace
 
 _MOST_STATES, _MOST_WEIGHTS = 32, 2**16  # for a size that is chosen
@@ -42,7 +42,7 @@ _PENALTY = 0.1
 _NOISE = 0.02
 _SAME = 5e-4  # nats a symbol, between two searches that found one optimum
 # Budgets, in multiplications of a forward pass: 1e9 take well under a second, gradient included.
-_TRIAL_WORK, _FINAL_WORK, _LAST_CLIMB_WORK = 1e9, 4e10, 5e9
+_TRIAL_WORK, _FINAL_WORK, _LAST_SEARCH_WORK = 1e9, 4e10, 5e9
 _TRIAL_STARTS_WORK = 7e5  # for each position of the pilot, so a small sample stays quick
 _STEP_WORK, _PASS_WORK = 40, 2e5  # what a symbol and a pass cost besides
 
@@ -83,7 +83,7 @@ class Quadratic:
                 (self.n_states, [], ()) if self.n_states else self._choose(sample)
             )
             work = _TRIAL_WORK if starts else _FINAL_WORK
-            found = _Search(self, sample).best(size, work, _LAST_CLIMB_WORK, starts)
+            found = _Search(self, sample).best(size, work, _LAST_SEARCH_WORK, starts)
             model = self._model(found.root, sample)
         settings = {"n_states": model.n_states, "stopping": self.stopping}
         return Fit(model, "Quadratic", found.converged, found.history, settings, trials)
@@ -120,21 +120,21 @@ class _Search:
         self.random = np.random.default_rng(learner.seed)
         self.hankel: Hankel = estimate_hankel(sample, stopping=learner.stopping)
 
-    def best(self, size: int, work: float, last_work: float, known: list[Amplitudes]) -> Climb:
+    def best(self, size: int, work: float, last_work: float, known: list[Amplitudes]) -> Optimum:
         """The best start on a part of the words, taken on with all of them."""
         if size == 1 or not self.sample.symbol_counts().any():
             roots = np.sqrt(self.hankel.outcomes)[:, None, None]
-            return Climb(Amplitudes(np.ones((1, 1)), roots), (), True)
+            return Optimum(Amplitudes(np.ones((1, 1)), roots), (), True)
         check_cells((len(self.hankel.outcomes), size, size), "the learnt matrices", copies=64)
-        found = [climb(own, self.pilot, _STEPS) for own in known or [self._spectral(size)]]
+        found = [maximise(own, self.pilot, _STEPS) for own in known or [self._spectral(size)]]
         same = _SAME * float(self.pilot.counts @ (self.pilot.words.lengths + 1))
         for start in self._random_starts(size, work):
-            found.append(climb(start, self.pilot, _STEPS))
+            found.append(maximise(start, self.pilot, _STEPS))
             found.sort(key=lambda own: -own.history[-1])
             if found[0].history[-1] - found[1].history[-1] < same and len(found) > _LEAST_STARTS:
                 break
         steps = np.clip(last_work // _work(self.whole, size), _STEPS // 2, _MOST_STEPS)
-        last = climb(found[0].root, self.whole, int(steps))
+        last = maximise(found[0].root, self.whole, int(steps))
         if self.sample.encoded.n_positions > _PILOT_POSITIONS:
             return last
         return last._replace(history=found[0].history + last.history)
@@ -173,11 +173,11 @@ class _Search:
             # A substring may begin in any state, so there is a row of initial weights for each.
             root = Amplitudes(np.eye(size) + 0j, self._noise(size) + 1j * self._noise(size))
             for substrings in self._substrings:
-                root = climb(root, substrings, _STEPS).root
-            root = climb(root, self.pilot, _STEPS // 4).root
+                root = maximise(root, substrings, _STEPS).root
+            root = maximise(root, self.pilot, _STEPS // 4).root
             root = root._replace(initial=np.linalg.svd(root.initial)[2][:1])
-            root = nearly_real(climb(root, self.pilot, _STEPS).root, self.random)
-            yield Amplitudes(*climb(root, self.pilot, _STEPS // 2, _PENALTY).root.real)
+            root = nearly_real(maximise(root, self.pilot, _STEPS).root, self.random)
+            yield Amplitudes(*maximise(root, self.pilot, _STEPS // 2, _PENALTY).root.real)
 
     @cached_property
     def _substrings(self) -> list[Distinct]:

@@ -5,12 +5,7 @@ nothing is copied but the initial and final weights.
 """
 
 from collections.abc import Iterable
-from typing import (
-    Any,
-    SupportsFloat,
-    TypeAlias,
-    overload,
-)
+from typing import Any, SupportsFloat, TypeAlias, overload
 
 import numpy as np
 
@@ -23,10 +18,7 @@ from automata.models.parts import aligned, direct_sum
 from automata.models.stochastic import PFA, Process
 from automata.semirings.base import AnyOrdered, FloatP, P
 from automata.semirings.floats import NONNEGATIVE
-from automata.semirings.static import (
-    SupportsRatio,
-    SupportsSubs,
-)
+from automata.semirings.static import SupportsRatio, SupportsSubs
 
 _Rounded: TypeAlias = Iterable[SupportsFloat] | Unchecked[float] | None
 _Exact: TypeAlias = Iterable[SupportsRatio | SupportsSubs] | Unchecked[float] | None

@@ -2,7 +2,7 @@
 
 Both run forward once, over the active states of each block. Drawing is forward filtering, backward
 sampling. The best paths come from the serial list Viterbi algorithm (Seshadri and Sundberg, 1994):
-each is an earlier one with one more turning. Either costs a walk back through the word for a path.
+each is an earlier one with one more sidetrack. A path costs a walk back through the word.
 """
 
 import heapq
@@ -87,10 +87,10 @@ class _Trellis:
             fill_sidetracks(*given, path[: position + 1], losses)
             yield log, (self.frontier.states[path] + self.first).tolist()
             worst = logs[rest[-1]] if 0 < len(rest) == left - 1 else -math.inf
-            turnings = np.flatnonzero(log + losses > worst)
-            logs = np.append(logs[rest], log + losses[turnings])
-            places = np.append(places[rest], turnings)
-            parents = np.append(parents[rest], np.full(len(turnings), len(found)))
+            sidetracks = np.flatnonzero(log + losses > worst)
+            logs = np.append(logs[rest], log + losses[sidetracks])
+            places = np.append(places[rest], sidetracks)
+            parents = np.append(parents[rest], np.full(len(sidetracks), len(found)))
             found.append(path)
 
     def draw(self, ends: Codes, random: np.random.Generator) -> Indices:

@@ -1,4 +1,4 @@
-"""Walking back through a word's trellis: random paths, and the turnings off a best path.
+"""Walking back through a word's trellis: random paths, and the sidetracks off a best path.
 
 A path is held as a place of the trellis for each position. A step back costs a binary search for
 each active state.

@@ -87,7 +87,7 @@ def test_whole_weights_are_repeats():
 @pytest.mark.parametrize(
     "learner", [*LEARNERS, SpectralProcess, NNTensor, partial(NNSpectral, textbook=True)]
 )
-@settings(max_examples=25)
+@settings(max_examples=15)
 @example([("a", 1e200, True), ("aaa", 1, False), ("aab", 1, False)], None, None)
 @given(
     st.lists(

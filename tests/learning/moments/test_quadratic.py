@@ -5,7 +5,7 @@ from automata import MA, REAL, InvalidSample, InvalidSetting, Square, square
 from benchmarks.squares import random_square
 from learning import EM, Quadratic, Sample, aic, bic, free_parameters, log_loss, model_hankel
 from learning.data.distinct import distinct
-from learning.moments import climbing
+from learning.moments import square_likelihood
 from tests.support.sources import deterministic, drawn, words_up_to
 
 
@@ -36,7 +36,7 @@ def test_a_deterministic_source_needs_no_random_start_and_its_size_is_found():
 
 
 def test_the_gradient_is_that_of_finite_differences(monkeypatch):
-    random, minimize = np.random.default_rng(0), climbing.minimize
+    random, minimize = np.random.default_rng(0), square_likelihood.minimize
 
     def checking(objective, point, **options):
         point = point * random.uniform(0.5, 2, len(point))
@@ -45,12 +45,14 @@ def test_the_gradient_is_that_of_finite_differences(monkeypatch):
         assert change / 2 == pytest.approx(objective(point)[1] @ step, rel=1e-5)
         return minimize(objective, point, **options)
 
-    monkeypatch.setattr(climbing, "minimize", checking)
+    monkeypatch.setattr(square_likelihood, "minimize", checking)
     parts = (random.normal(size=shape).view(complex) for shape in ((2, 10), (3, 5, 10)))
     data = distinct(
         Sample(["ab", "", "bba", "a"], [1, 2, 3, 4], finished=[True, True, True, False])
     )
-    assert climbing.climb(climbing.Amplitudes(*parts), data, 1, penalty=0.3).history
+    assert square_likelihood.maximise(
+        square_likelihood.Amplitudes(*parts), data, 1, penalty=0.3
+    ).history
 
 
 def test_a_real_root_in_a_complex_basis_is_made_real_again():
@@ -59,7 +61,9 @@ def test_a_real_root_in_a_complex_basis_is_made_real_again():
     basis = np.linalg.qr(random.normal(size=(4, 8)).view(complex))[0]
     matrices = basis.conj().T @ matrices * np.exp(1j * random.normal(size=(4, 1, 1)))
     matrices[:-1] = matrices[:-1] @ basis
-    found = climbing.nearly_real(climbing.Amplitudes(1j * initial @ basis, matrices), random)
+    found = square_likelihood.nearly_real(
+        square_likelihood.Amplitudes(1j * initial @ basis, matrices), random
+    )
     assert max(np.abs(part.imag).max() for part in found) < 1e-3
 
 

@@ -1,7 +1,7 @@
 """Maximum likelihood for the root of a square, by L-BFGS, with real or complex weights.
 
 The weights are free, and are brought to normal form inside the objective, so the total is always
-one. Real weights are walled in: the likelihood is zero wherever a word's weight changes sign.
+one. Real weights get trapped: the likelihood is zero wherever a word's weight changes sign.
 Complex ones can go round such zeros. An iteration costs the symbols times the states squared.
 """
 
@@ -34,7 +34,7 @@ class Amplitudes(NamedTuple):
         return Root(*(np.ascontiguousarray(part.real, np.float64) for part in self))
 
 
-class Climb(NamedTuple):
+class Optimum(NamedTuple):
     """Where a search ended, in normal form, and the log-likelihood after each iteration."""
 
     root: Amplitudes
@@ -67,7 +67,7 @@ def _scored(root: Amplitudes, data: Distinct) -> tuple[float, Amplitudes]:
     return score, Amplitudes(initial, pairs[:, :size] - 1j * pairs[:, size:])
 
 
-def climb(start: Amplitudes, data: Distinct, most_steps: int, penalty: float = 0) -> Climb:
+def maximise(start: Amplitudes, data: Distinct, most_steps: int, penalty: float = 0) -> Optimum:
     """Raise the likelihood, less `penalty` nats a symbol times the share that is imaginary.
 
     Matrices and columns that are zero stay so. A weak prior keeps every other matrix from zero.
@@ -107,7 +107,7 @@ def climb(start: Amplitudes, data: Distinct, most_steps: int, penalty: float = 0
         callback=lambda _: history.append(scores[0]),
         options={"maxiter": most_steps, "ftol": _LEAST_GAIN, "gtol": 1e-7},
     )
-    return Climb(_normal_form(shaped(found.x))[0], tuple(history or scores), found.status != 1)
+    return Optimum(_normal_form(shaped(found.x))[0], tuple(history or scores), found.status != 1)
 
 
 def nearly_real(root: Amplitudes, random: np.random.Generator) -> Amplitudes:
