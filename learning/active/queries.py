@@ -110,7 +110,7 @@ class _Learner:
                 hypothesis, words = self._equivalence_query(hypothesis)
             if not words:
                 return hypothesis
-            for word in words[: 1 + hypothesis.n_states // 4]:
+            for word in words[: 1 + hypothesis.n_states // 2]:
                 table.refine(hypothesis, word)
 
     def _probes(self) -> list[Symbols]:
@@ -138,7 +138,7 @@ class _Learner:
                 size *= 2
         exact = image if table.image is table.field else table.hypothesis(table.field)
         if self.teacher is None:  # an error may have been a multiple of the prime
-            return exact, [] if exact is image else table.refuting(exact, self.oracle)
+            return exact, [] if table.image_is_faithful else table.refuting(exact, self.oracle)
         if (word := self.teacher(exact)) is None:
             return exact, []
         if not (

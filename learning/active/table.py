@@ -44,6 +44,11 @@ class ObservationTable:
         self.suffixes: list[Symbols] = [()]
         self._rows: dict[tuple[Symbols, bool], Weights] = {}
 
+    @property
+    def image_is_faithful(self) -> bool:
+        """Whether the image tells all weights apart, as that of a finite field does."""
+        return self.image is self.field or hasattr(self.field, "order")
+
     def close(self) -> None:
         """Add prefixes until their rows span those of their extensions."""
         field, n_symbols, width = self.image, len(self._alphabet), len(self.suffixes)

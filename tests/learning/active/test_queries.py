@@ -15,6 +15,7 @@ from automata import (
     SemiringError,
     counterexample,
     equivalent,
+    finite_field,
     hankel_rank,
     regex,
     symbolic,
@@ -86,6 +87,11 @@ def test_a_random_dfa_needs_few_calls_of_the_teacher():
     )
     assert fit.model.n_states == hankel_rank(target) > 25
     assert fit.settings["equivalence_queries"] < 10
+
+
+def test_it_learns_over_a_finite_field_with_no_teacher():
+    model = learn_from_queries(lambda w: w.count("a") ** 2, "ab", finite_field(7), tests=200).model
+    assert (model.n_states, model("ab" * 100)) == (3, 100**2 % 7)
 
 
 def test_it_learns_a_formula():
