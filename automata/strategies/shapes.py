@@ -7,6 +7,7 @@ all, so Hypothesis can drop a state or simplify the skeleton and leave the rest 
 fewer choices for simpler, so a dense state makes those too, before its own.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -338,8 +339,8 @@ def _fill(
 def _add_redundant(draft: Draft[T], chooser: Chooser[T], *, deterministic: bool) -> None:
     """A useful state whose future is that of another, or the sum of those of two."""
     places = list(draft.arcs)
-    targets = [target for _, _, target in places]
-    shared = [own for own in places if targets.count(own[2]) + (own[2] == 0) > 1]
+    entering = Counter(target for _, _, target in places)
+    shared = [own for own in places if entering[own[2]] + (own[2] == 0) > 1]
     if deterministic and shared:
         entry = chooser.among(shared)
         draft.split(entry[2], entry)
