@@ -14,8 +14,8 @@ from automata.arrays import Indices
 from automata.graphs.contraction import Links
 from automata.graphs.elimination import last_uses
 from automata.graphs.interned import Interned
-from automata.graphs.work import Work
 from automata.semirings.base import AnyField
+from automata.semirings.work import Work
 
 _BATCH = 256
 _SHORT_STEPS = 150  # an arc, past which weights are long enough for contraction to pay

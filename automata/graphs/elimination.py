@@ -17,10 +17,10 @@ import numpy as np
 from automata.arrays import Flags, Indices, Weights, offsets_of
 from automata.errors import Divergent, SemiringError
 from automata.graphs.reachability import components
-from automata.graphs.work import Work
 from automata.limits import check_limit
 from automata.semirings.base import AnyField, AnySemiring, Field
 from automata.semirings.exact import RATIONAL
+from automata.semirings.work import Work
 from automata.storage.base import Arcs
 
 if TYPE_CHECKING:

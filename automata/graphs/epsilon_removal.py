@@ -6,22 +6,27 @@ keeps every state, stays linear on a chain of epsilon arcs, and needs no compile
 """
 
 from itertools import chain
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from automata.arrays import Flags, Indices, Weights
 from automata.errors import Divergent
-from automata.graphs.elimination import Elimination, Row, Rows, elimination_for
+from automata.graphs.elimination import Elimination, FieldElimination, Row, Rows, elimination_for
 from automata.graphs.exits import component_exits, exits_of, exits_without
 from automata.graphs.reachability import components
 from automata.limits import check_limit
-from automata.semirings.base import AnySemiring
+from automata.semirings.base import AnyField, AnySemiring
 from automata.semirings.wide import narrowed, widened
 from automata.storage.base import Arcs, Storage
 from automata.storage.sparse import Sparse, joined, matches
 
+if TYPE_CHECKING:
+    from automata.semirings.symbols import SymbolicRatios
+
 MAX_COPIED_ARCS = 30_000_000
 
+_REFUTED_STATES = 8  # on common cycles; more are not tested for diverging at all values
 _STOP = -1  # the column of the final weights; each lower one stands for all the arcs of a state
 
 
@@ -48,6 +53,23 @@ class _FloatElimination(Elimination):
         return narrowed(solved, semiring)
 
 
+class _SymbolicElimination(FieldElimination):
+    """Refuses a component whose formulas would hold for no values of the symbols."""
+
+    def solve_component(
+        self, cycles: dict[int, Row], rows: Rows, wanted: set[int] | None = None
+    ) -> None:
+        field, arcs, size = cast("SymbolicRatios", self.semiring), self._arcs(cycles), len(cycles)
+        self.pivots_are_positive = True
+        super().solve_component(cycles, rows, wanted)
+        converges = self.pivots_are_positive and all(map(field.is_positive, arcs.weights))
+        if not converges and size <= _REFUTED_STATES:
+            matrix = field.zeros((size, size))
+            matrix[arcs.sources, arcs.targets] = arcs.weights
+            if field.never_has_star(matrix):
+                raise Divergent("its sum diverges, whatever the symbols are")
+
+
 def remove_epsilon(whole: Sparse, final: Weights, followed: Flags) -> tuple[Arcs, Weights]:
     """The arcs and final weights once the arcs of the last symbol, epsilon, are removed.
 
@@ -68,6 +90,8 @@ def remove_epsilon(whole: Sparse, final: Weights, followed: Flags) -> tuple[Arcs
     elimination = elimination_for(semiring)
     if semiring.sums_floats:
         elimination = _FloatElimination(semiring, _exits(whole, final, linking, links, states))
+    elif isinstance(elimination, FieldElimination) and semiring.symbolic:
+        elimination = _SymbolicElimination(cast(AnyField, semiring), converges=False)
     stops = states[semiring.nonzero(final[states])]
     # A closure leads each word's end back to a state of many arcs, so those are copied afterwards.
     ends = states[np.bincount(rest.sources, minlength=size)[states] > 0]

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from automata.arrays import Flags, Indices, Weights, by_identity, distinct
-from automata.graphs.work import Work
 from automata.semirings.base import AnySemiring
+from automata.semirings.work import Work
 from automata.storage.base import Storage
 
 ONE = 0

@@ -48,6 +48,8 @@ class Semiring(ABC, Generic[T]):
     """Weights other than zero can sum to zero, so paths can cancel."""
     symbolic: bool = False
     """Weights are formulas, which stand for numbers only once `substitute` has been applied."""
+    finite: bool = False
+    """True only for `finite_field`, whose totals solve equations and are no limits."""
     stars_by_pivots: bool = True
     """False if only `star_times` can tell whether a matrix has a star, as its loops can cancel."""
     weight_scale: Literal["linear", "log", "cost"] | None = None

@@ -28,7 +28,7 @@ class FiniteField(Field[int], Derived[int]):
 
     accepts: SupportsIndex | SupportsRatio
     zero, one = 0, 1
-    base, stars_by_pivots = RATIONAL, False
+    base, finite, stars_by_pivots = RATIONAL, True, False
 
     def __init__(self, order: int) -> None:
         check_integer("the order of a finite field", order, minimum=2)

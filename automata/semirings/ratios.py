@@ -12,14 +12,17 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar, TypeAlias, cast
 
 import numpy as np
-from flint import fmpz, fmpz_mpoly, fmpz_mpoly_ctx
+from flint import fmpq_mpoly, fmpz, fmpz_mpoly, fmpz_mpoly_ctx
 
 from automata.arrays import Indices, Weights
 from automata.errors import LimitExceeded
 from automata.semirings.base import AnyField, in_pairs, once_each
 from automata.semirings.flint_fields import FlintField
+from automata.semirings.work import METER
 
 MAX_WORKING_TERMS = 1_000_000
+
+_SHORT_TERMS = 8  # such a formula costs about as much as a fraction, and is not metered
 
 Roots: TypeAlias = frozenset[int]
 """Stands for the product of the square roots of these primes, or of -1."""
@@ -41,6 +44,8 @@ class Ratio:
                 common = -common
             numerator, denominator = numerator / common, denominator / common
         self.numerator, self.denominator = numerator, denominator
+        if (meter := METER.get()) and self.n_terms() > _SHORT_TERMS:
+            meter.charge(self, 1)
 
     def __add__(self, other: "Ratio") -> "Ratio":
         if self.denominator.is_one() and other.denominator.is_one():
@@ -128,6 +133,8 @@ def _as_it_is(numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> Ratio:
     """The ratio of polynomials that are in its normal form already."""
     ratio = Ratio.__new__(Ratio)
     ratio.numerator, ratio.denominator = numerator, denominator
+    if (meter := METER.get()) and ratio.n_terms() > _SHORT_TERMS:
+        meter.charge(ratio, 1)
     return ratio
 
 
@@ -199,7 +206,7 @@ class RationalFunctions(FlintField[Ratio]):
             for powers, number in (term.numerator * common / term.denominator).terms()
         }
         wider = fmpz_mpoly_ctx.get(("x", 1 + self.ring.nvars()), "lex")
-        for factor, _ in wider.from_dict(terms).factor()[1]:
+        for factor in irreducible_factors(wider.from_dict(terms)):
             yield [
                 Ratio(self.ring.from_dict({p[1:]: n for p, n in factor.terms() if p[0] == d}), unit)
                 for d in range(factor.degrees()[0] + 1)
@@ -226,6 +233,13 @@ def _root(number: int, prime: int) -> int:
         raise ZeroDivisionError(f"{number} has no square root modulo {prime}")
     root = int(fmpz(number % prime).sqrtmod(prime))
     return min(root, prime - root)
+
+
+def irreducible_factors(polynomial: fmpz_mpoly) -> list[fmpz_mpoly]:
+    """Each once, and without the constant."""
+    # Over the integers, python-flint 0.9 overflows as it sorts factors with long coefficients.
+    factors, ring = fmpq_mpoly(polynomial).factor()[1], polynomial.context()
+    return [ring.from_dict({powers: n.p for powers, n in own.terms()}) for own, _ in factors]
 
 
 def hold_roots(weights: Weights) -> bool:

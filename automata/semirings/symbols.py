@@ -9,10 +9,11 @@ denominator met on the way is zero.
 import math
 import numbers
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, reduce
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -20,16 +21,18 @@ import sympy
 from flint import fmpz_mpoly
 
 from automata.arrays import Flags, Floats, Indices, Weights
-from automata.errors import Divergent, InvalidSetting, SemiringError
+from automata.errors import Divergent, InvalidSetting, LimitExceeded, SemiringError
 from automata.limits import check_limit
 from automata.semirings.base import AnySemiring, Field, Ordered, entrywise, once_each
 from automata.semirings.canonical import quotient
 from automata.semirings.exact import RATIONAL
 from automata.semirings.flint_fields import reflections
 from automata.semirings.formula import Formula
+from automata.semirings.inequalities import are_contradictory
 from automata.semirings.ratios import Ratio, RationalFunctions, hold_roots, total
 from automata.semirings.static import SupportsRatio, SupportsSubs
 from automata.semirings.surds import conjugate, sign, split_at, times_root
+from automata.semirings.work import MAX_REFUTING_STEPS, metered
 
 MAX_TERMS = 20_000
 """In the numerator or the denominator of a weight. SymPy takes a second or so to build as many."""
@@ -225,7 +228,11 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         return self.public.substitute(self.to_public(weights), at, target)
 
     def star(self, value: Ratio) -> Ratio:
-        if self.modulus_under_one(value) is sympy.false or value == self.one:
+        # One that is under one where the symbols are near zero needs no search for values.
+        light = self.is_positive(self.one - value) and self.is_positive(self.one + value)
+        if self.modulus_under_one(value) is sympy.false or (
+            not light and self.never_has_star(self.full((1, 1), value))
+        ):
             raise Divergent(
                 f"the sum of the powers of {self.expression(value)} diverges"
                 + ("" if value.is_number() else ", whatever the symbols are")
@@ -256,6 +263,35 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
                 for n in reflections(factor, conjugate)
             )
         )
+
+    def never_has_star(self, matrix: Weights) -> bool:
+        """Whether it is proved, within the limits, that no values make a small matrix stable."""
+        if not hold_roots(matrix):
+            with suppress(LimitExceeded), metered(self, MAX_REFUTING_STEPS):
+                return self.is_never_stable([self.characteristic(matrix)])
+        return False
+
+    def is_never_stable(self, factors: list[list[Ratio]]) -> bool:
+        """Whether all values leave a root of some polynomial on or outside the unit circle."""
+        return are_contradictory(self._inequalities(factors))
+
+    def _inequalities(self, factors: list[list[Ratio]]) -> Iterator[fmpz_mpoly]:
+        """Polynomials that are all positive where the factors are stable and assumptions hold."""
+        for symbol, unknown in zip(self.symbols, self.ring.gens(), strict=True):
+            if symbol.is_nonnegative or symbol.is_nonpositive:
+                yield unknown if symbol.is_nonnegative else -unknown
+        # These follow from the full test, but are of far lower degree.
+        positive: list[Ratio] = []
+        for *others, leading in factors:
+            monic = [*(own / leading for own in others), self.one][::-1]
+            positive += [total(monic), total([*monic[::2], *(-own for own in monic[1::2])])]
+            for place, own in enumerate(monic[1:], 1):
+                bound = self.constant(math.comb(len(others), place), 1)
+                positive += [bound - own, bound + own]
+        tested = chain.from_iterable(map(reflections, factors))
+        sides = (side for own in tested for side in (self.one - own, self.one + own))
+        for own in chain(sorted(positive, key=Ratio.n_terms), sides):
+            yield own.numerator * own.denominator
 
     def modulus_under_one(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
         """That the modulus is below one; true or false if the symbols' assumptions settle it."""

@@ -12,6 +12,7 @@ from automata.models.ma import MA, AnyModel, model_of, working_parts
 from automata.models.parts import aligned, direct_sum
 from automata.semirings.base import F
 from automata.semirings.floats import Real
+from automata.semirings.work import metered
 
 
 @overload
@@ -47,5 +48,6 @@ def basis_between(source: AnyModel, target: AnyModel, *, tolerance: float = TOLE
     from automata.algebra.equivalence.exact import row_space
 
     # A word's row in the second model is its row in the first, times R.
-    rows = row_space(direct_sum([left, right]), field)[0]
+    with metered(field):
+        rows = row_space(direct_sum([left, right]), field)[0]
     return field.to_public(rows[:, size:])

@@ -20,6 +20,7 @@ from automata.semirings.derived import AnyPaired, Paired
 from automata.semirings.exact import Boolean
 from automata.semirings.fraction_free import FractionFree
 from automata.semirings.static import Embedding
+from automata.semirings.work import metered
 from automata.settings import check_number
 
 # Where equivalence is decidable. A bound cannot add "and is a semiring", hence the ignores below.
@@ -86,7 +87,8 @@ def differing_word(
             return differing_word(left, right, tolerance, shortest=shortest)
         word = float_difference(left, right, tolerance)
     else:
-        word = _exact_difference(left, right, shortest=shortest)
+        with metered(semiring):
+            word = _exact_difference(left, right, shortest=shortest)
     return None if word is None else tuple(left.alphabet[symbol] for symbol in word)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from automata.algebra.equivalence.span import TooMuchWork, spelt
 from automata.arrays import Weights
+from automata.graphs.reachability import components
 from automata.models.parts import Parts
 from automata.semirings.base import Field
 from automata.storage.base import Arcs
@@ -33,6 +34,8 @@ class SparseSpan(Generic[T]):
         for source, *arc in zip(*(column.tolist() for column in arcs), strict=True):
             self._leaving[source].append(tuple(arc))
         self._work_left = _WORK_PER_ARC * (len(arcs.weights) + len(self._final))
+        labels = components(len(self._final), arcs.sources, arcs.targets)
+        self._height: list[int] = np.argsort(np.argsort(labels, kind="stable")).tolist()
         self._rows: list[dict[int, T]] = []
         self._pivots: list[int] = []
         self._row_of: dict[int, int] = {}
@@ -109,7 +112,8 @@ class SparseSpan(Generic[T]):
             row[state] = total
 
     def _append(self, row: dict[int, T], origin: tuple[int, int]) -> int:
-        pivot = max(row)  # in a tree the last state is deep, so few other rows hold it
+        # No arc leads back to the state that is furthest upstream, so few later rows hold it.
+        pivot = max(row, key=self._height.__getitem__)
         self._row_of[pivot] = len(self._rows)
         self._rows.append(row)
         self._pivots.append(pivot)

@@ -15,6 +15,7 @@ from automata.models.psr import PSR
 from automata.models.transducer import Transducer
 from automata.semirings.base import F
 from automata.semirings.floats import REAL, Log, NonNegative, Real
+from automata.semirings.work import metered
 from automata.settings import check_number
 
 
@@ -63,8 +64,9 @@ def minimal(model: Parts, tolerance: float = TOLERANCE) -> Parts:
     from automata.algebra.equivalence.exact import restricted_to_rows
 
     model = model.trimmed()
-    reached = restricted_to_rows(model.lifted(), field.working)
-    smallest = restricted_to_rows(reached.transposed(), field.working).transposed()
+    with metered(field.working):
+        reached = restricted_to_rows(model.lifted(), field.working)
+        smallest = restricted_to_rows(reached.transposed(), field.working).transposed()
     if len(smallest.initial) == len(model.initial):
         return model
     return smallest if field.working is field else smallest.mapped(field, field.lower)

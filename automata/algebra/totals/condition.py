@@ -27,11 +27,11 @@ from automata.errors import Divergent, LimitExceeded
 from automata.graphs.elimination import FieldElimination, Row
 from automata.graphs.interned import row_sums
 from automata.graphs.reachability import components
-from automata.graphs.work import Work
 from automata.models.parts import Parts
 from automata.semirings.base import once_each
 from automata.semirings.ratios import Ratio, hold_roots, total
 from automata.semirings.symbols import SymbolicRatios
+from automata.semirings.work import Work
 
 _SHORT_LOOP = 40  # terms; past this, probabilities are asked to be positive instead
 

@@ -16,7 +16,7 @@ from automata.algebra.equivalence.minimisation import minimal
 from automata.algebra.signs import in_working_field, is_signed
 from automata.algebra.totals.answer import Convergence as Convergence
 from automata.algebra.totals.pairs import paired_convergence
-from automata.algebra.totals.state_weights import StateWeights
+from automata.algebra.totals.state_weights import StateWeights, check_probabilities
 from automata.arrays import Weights
 from automata.errors import Divergent, LimitExceeded, NearlyDivergent, SemiringError
 from automata.graphs.elimination import has_exact_numbers
@@ -89,6 +89,8 @@ def convergence(model: ModelOver[Semiring[T]]) -> Convergence[T]:
     with np.errstate(over="ignore", invalid="ignore"):
         if has_exact_numbers(semiring):
             answer = _rational(sums)
+        elif semiring.finite:
+            answer = _in_finite_field(sums)
         elif is_signed(parts) and is_signed(sums.useful):
             answer = _signed(sums)
         else:
@@ -121,6 +123,16 @@ def _by_elimination(sums: StateWeights) -> Convergence[object]:
     return Convergence(verdict, partial(_agreeing_radius, sums.model, verdict), total)
 
 
+def _in_finite_field(sums: StateWeights) -> Convergence[object]:
+    """Elimination is linear where cycles are short. It fails on long ones, and on what cancels."""
+    from automata.algebra.totals.recurrence import total_by_recurrence
+
+    with suppress(Divergent, LimitExceeded):
+        return Convergence(True, None, sums.total())
+    total = total_by_recurrence(sums.lengths)
+    return Convergence(total is not None, None, total)
+
+
 def _rational(sums: StateWeights) -> Convergence[object]:
     """Minimising can cost far more than the total, so it waits until something has to cancel."""
     try:
@@ -139,6 +151,8 @@ def _after_cancelling(lengths: Parts) -> Convergence[object]:
 def _symbolic(model: Parts, *, stochastic: bool) -> Convergence[object]:
     field = model.semiring
     try:
+        if stochastic:
+            check_probabilities(model)
         total = field.one if stochastic else StateWeights(model).total()
     except Divergent:
         model = StateWeights(model).lengths

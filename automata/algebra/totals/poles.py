@@ -9,7 +9,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import cast
 
 import sympy
@@ -20,20 +19,18 @@ from automata.algebra.equivalence.minimisation import minimal
 from automata.errors import LimitExceeded
 from automata.graphs.elimination import FieldElimination
 from automata.graphs.reachability import cyclic_components
-from automata.graphs.work import Work
 from automata.limits import check_limit
 from automata.models.parts import Parts
 from automata.semirings.base import once_each
 from automata.semirings.flint_fields import reflections
-from automata.semirings.inequalities import are_contradictory
-from automata.semirings.ratios import Ratio, hold_roots, total
+from automata.semirings.inequalities import check_degree
+from automata.semirings.ratios import Ratio, hold_roots, irreducible_factors, total
 from automata.semirings.symbols import Symbolic, SymbolicRatios
+from automata.semirings.work import MAX_REFUTING_STEPS, Work, metered
 
 MAX_CONDITION_STEPS = 10_000_000
 MAX_CONDITION_TERMS = 2_000
 MAX_ROOT_STATES = 4
-
-_REFUTING_STEPS = 300_000  # a total waits for these, whereas a condition is asked for
 
 
 def exact_condition(lengths: Parts) -> Boolean:
@@ -50,8 +47,10 @@ def diverges_everywhere(lengths: Parts) -> bool:
     with suppress(LimitExceeded):
         if any(map(hold_roots, lengths.stored())):
             return exact_condition(lengths) is sympy.false
-        series = _generating_function(lengths, field, _REFUTING_STEPS)
-        return are_contradictory(_inequalities(series, field))
+        series = _generating_function(lengths, field, MAX_REFUTING_STEPS)
+        check_degree(series.denominator)
+        with metered(field, MAX_REFUTING_STEPS):
+            return field.is_never_stable(_factors(series, field))
     return False
 
 
@@ -115,30 +114,12 @@ def _poles_outside(series: Ratio, field: SymbolicRatios) -> Boolean:
     return sympy.And(*(modulus_under_one(field, own) for own in numbers))
 
 
-def _inequalities(series: Ratio, field: SymbolicRatios) -> Iterator[fmpz_mpoly]:
-    """Polynomials that are all positive where the sum converges and the assumptions hold."""
-    for symbol, unknown in zip(field.symbols, field.ring.gens(), strict=True):
-        if symbol.is_nonnegative or symbol.is_nonpositive:
-            yield unknown if symbol.is_nonnegative else -unknown
-    factors, one = _factors(series, field), field.one
-    # These follow from the full test, but are of far lower degree.
-    positive: list[Ratio] = []
-    for *others, leading in factors:
-        monic = [*(own / leading for own in others), one][::-1]
-        positive += [total(monic), total([*monic[::2], *(-own for own in monic[1::2])])]
-        for place, own in enumerate(monic[1:], 1):
-            bound = field.constant(math.comb(len(others), place), 1)
-            positive += [bound - own, bound + own]
-    numbers = (own for factor in factors for own in _reflections(factor))
-    sides = (side for own in numbers for side in (one - own, one + own))
-    for own in chain(sorted(positive, key=Ratio.n_terms), sides):
-        yield own.numerator * own.denominator
-
-
 def _factors(series: Ratio, field: SymbolicRatios) -> list[list[Ratio]]:
     """The polynomials whose roots are the inverses of the poles, each from its constant term up."""
     check_terms(len(series.denominator))
-    return [_reversed_coefficients(factor, field) for factor, _ in series.denominator.factor()[1]]
+    return [
+        _reversed_coefficients(factor, field) for factor in irreducible_factors(series.denominator)
+    ]
 
 
 def _reflections(coefficients: list[Ratio]) -> Iterator[Ratio]:

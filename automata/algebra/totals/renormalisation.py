@@ -19,6 +19,7 @@ from automata.models.parts import Parts
 from automata.models.stochastic import PFA, Process, StoppingHMM
 from automata.semirings.base import AnyOrdered, P
 from automata.semirings.floats import LOG
+from automata.semirings.work import metered
 from automata.storage.base import ArrayStorage
 
 _SAFE_RANGE = 1e-150
@@ -62,7 +63,8 @@ def pushed(model: Parts) -> tuple[Parts, object]:
 def _rescaled(useful: Parts, semiring: AnyOrdered, backward: Weights, total: object) -> Parts:
     if total == semiring.zero or not semiring.nonzero(backward).all():
         raise InvalidModel("the model's total weight is zero, so it cannot be renormalised")
-    scaled = useful.rescaled(backward)
+    with metered(semiring):
+        scaled = useful.rescaled(backward)
     initial = semiring.divide(scaled.initial, semiring.full(1, total))
     operators = scaled.operators
     if operators.factored and (arrays := operators.as_arrays()):

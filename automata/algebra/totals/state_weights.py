@@ -7,6 +7,7 @@ need a spectral radius.
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -25,9 +26,14 @@ from automata.graphs.shortest_distance import (
     WideSolver,
 )
 from automata.models.parts import Parts
+from automata.semirings.base import once_each
 from automata.semirings.floats import LOG, MARGIN
 from automata.semirings.wide import narrowed
+from automata.semirings.work import metered
 from automata.storage.base import Storage
+
+if TYPE_CHECKING:
+    from automata.semirings.flint_fields import AnyFlintField
 
 _ONE_LETTER = Alphabet(["any"])
 
@@ -74,6 +80,7 @@ class StateWeights:
     def backward(self) -> Weights:
         """For each state, the total weight of the paths from it to a stop."""
         if self._stochastic:
+            check_probabilities(self.model)
             semiring = self.model.semiring
             return semiring.full(int(self.keep.sum()), semiring.one)
         return self._weights(transposed=False)
@@ -94,7 +101,8 @@ class StateWeights:
             total = solver.between(initial, self._backward)
         else:
             total = solver.total(initial, solver.lift(self.model.final[self.keep]))
-        self._check_symbols()
+        if solver.may_diverge:
+            self.check_symbols()
         return self.model.semiring.scalar(solver.lower(total)[0])
 
     @cached_property
@@ -119,11 +127,13 @@ class StateWeights:
             lengths = by_length(self.useful)
             weights = _backward_on_span(lengths.transposed() if transposed else lengths)
             self.solver.may_diverge = lengths.semiring.symbolic
-        self._check_symbols()
+        if self.solver.may_diverge:
+            self.check_symbols()
         return weights
 
-    def _check_symbols(self) -> None:
-        if self.solver.may_diverge and self._diverges_everywhere:
+    def check_symbols(self) -> None:
+        """Raise `Divergent` if it is proved that no values of the symbols give a total."""
+        if self._diverges_everywhere:
             raise Divergent("the total weight diverges, whatever the symbols are")
 
     @cached_property
@@ -131,6 +141,17 @@ class StateWeights:
         from automata.algebra.totals.poles import diverges_everywhere
 
         return diverges_everywhere(self.lengths)
+
+
+def check_probabilities(model: Parts) -> None:
+    """Refuse a PFA of formulas that sum to one in each state, if no values give it a total."""
+    if not model.semiring.symbolic:
+        return
+    field = cast("AnyFlintField", model.semiring.working)
+    weights = (own[field.nonzero(own)] for own in model.lifted().stored())
+    # Such weights are probabilities where the symbols are small and positive.
+    if not all(once_each(field.is_positive, own, np.bool_).all() for own in weights):
+        StateWeights(model).check_symbols()
 
 
 def by_length(model: Parts) -> Parts:
@@ -210,7 +231,8 @@ def _backward_on_span(lengths: Parts) -> Weights:
     if field.exact:
         from automata.algebra.equivalence.exact import row_space
 
-        basis, pivots = row_space(backward.lifted(), field.working)
+        with metered(field.working):
+            basis, pivots = row_space(backward.lifted(), field.working)
         basis = field.lower(basis)
         matrix, final = backward.operators.step(basis, 0)[:, pivots], lengths.final[pivots]
     else:

@@ -1,13 +1,18 @@
 import itertools
+import math
 import pickle
 from fractions import Fraction as F
 
 import numpy as np
 import pytest
 import sympy
+from flint import fmpq_poly
+from hypothesis import given
+from hypothesis import strategies as st
 
 from automata import (
     MA,
+    PFA,
     RATIONAL,
     Divergent,
     LimitExceeded,
@@ -19,6 +24,7 @@ from automata import (
     total_weight,
 )
 from automata.algebra.totals import condition, poles
+from automata.semirings import inequalities
 
 p, q = sympy.symbols("p q")
 PQ = symbolic(p, q)
@@ -178,3 +184,49 @@ def test_assumptions_can_leave_no_values():
                 call(model)
     with pytest.raises(Divergent):
         MA.from_arcs(symbolic(r), [1], [1], [(0, None, 0, -1 - r)])
+
+
+@pytest.mark.parametrize("loop", [1 + p**2, -2 - p**2 * q**2, p + 1 / p], ids=str)
+def test_a_loop_that_is_always_too_heavy_is_refused_by_every_call(loop):
+    pfa = PFA(PQ, [1], [1 - loop], {"a": [[loop]]})
+    assert convergence(pfa).converges is False
+    for call in (
+        lambda: total_weight(pfa),
+        lambda: expected_length(pfa),
+        lambda: MA(PQ, [1], [loop], {}).star(),
+        lambda: MA.from_arcs(PQ, [1], [1], [(0, None, 0, loop)]),
+        lambda: MA.from_arcs(PQ, {0: 1}, {0: 1}, [(0, None, 1, loop / q), (1, None, 0, q)]),
+    ):
+        with pytest.raises(Divergent):
+            call()
+
+
+def test_a_loop_that_is_heavy_only_near_zero_keeps_its_star():
+    loop, star = 5 - p, PQ.coerce(1 / (p - 4))
+    assert total_weight(PFA(PQ, [1], [1 - loop], {"a": [[loop]]})) == 1
+    assert MA(PQ, [1], [loop], {}).star()("") == star
+    assert MA.from_arcs(PQ, {0: 1}, {0: 1}, [(0, None, 1, loop), (1, None, 0, 1)])("") == star
+
+
+def test_long_coefficients_are_factored():
+    model, at = square([[2**40 * p, 1], [0, -(3**40) * p]]), {p: F(1, 2**70), q: 0}
+    answer = convergence(model)
+    assert answer.total.subs(at) == total_weight(model.over(RATIONAL, at=at))
+    assert answer.condition.subs(at)
+    assert not answer.condition.subs(p, F(1, 2**50))
+
+
+@pytest.mark.parametrize(
+    "loop", [2 - p - p**20_000, 1 + p**90 - 2 * (10**40 * p - 1) ** 2], ids=["high", "close"]
+)
+def test_a_hard_search_for_values_is_given_up(loop):
+    assert total_weight(MA(PQ, [1], [1], {"a": [[loop]]})) == PQ.coerce(1 / (1 - loop))
+
+
+@given(st.sets(st.fractions(-300, 300, max_denominator=50), max_size=6), st.integers(1, 999))
+def test_one_point_is_tried_between_each_two_roots(roots, square):
+    factors = (fmpq_poly([-own.numerator, own.denominator]) for own in roots)
+    polynomial = math.prod(factors, start=fmpq_poly([square, 0, 1]))
+    points = list(inequalities._between_roots(polynomial, lambda steps: None))
+    assert not roots & set(points)
+    assert [sum(root < own for root in roots) for own in points] == list(range(len(roots) + 1))

@@ -19,6 +19,8 @@ from automata import (
     PFA,
     RATIONAL,
     REAL,
+    LimitExceeded,
+    basis_between,
     convergence,
     counterexample,
     equivalent,
@@ -26,11 +28,13 @@ from automata import (
     minimise,
     prefix_series,
     renormalise,
+    symbolic,
 )
 from automata.algebra.equivalence import exact as exact_span
 from automata.algebra.equivalence import exact_sparse as sparse_span
 from automata.algebra.equivalence import span
 from automata.algebra.equivalence.floating import decision
+from automata.semirings import work
 from automata.strategies import automata
 
 
@@ -173,3 +177,39 @@ def test_a_long_chain_differs_from_a_dense_model_of_one_label():
     chain = MA.from_words(RATIONAL, {"a" * 70: 1})
     dense = MA(RATIONAL, [1, 0], [0, 1], {"a": [[0, 2], [0, 3]]})
     assert counterexample(chain, dense) == ("a",)
+
+
+def resending(chunks):
+    """Each chunk, and then its acknowledgement, may be lost; the third loss ends the run."""
+    field = symbolic("p q")
+    p, q = field.symbols
+    arcs = []
+    for chunk, lost in product(range(chunks), range(3)):
+        sent, again = (chunk, lost, "sent"), (chunk, lost + 1)
+        arcs += [((chunk, lost), "a", sent, 1 - p), ((chunk, lost), "a", again, p)]
+        arcs += [(sent, "a", (chunk + 1, 0), 1 - q), (sent, "a", again, q)]
+    return MA.from_arcs(field, {(0, 0): 1}, {(chunk, 3): 1 for chunk in range(chunks)}, arcs)
+
+
+def test_a_symbolic_protocol_is_minimised_with_little_work(monkeypatch):
+    monkeypatch.setattr(work, "MAX_FORMULA_STEPS", 2_000_000)
+    model = resending(10)
+    smallest, at = minimise(model), {"p": F(1, 3), "q": F(2, 7)}
+    assert smallest.n_states == 61  # the longest word has six steps for each chunk
+    ours, theirs = (own.over(RATIONAL, at=at) for own in (smallest, model))
+    assert all(ours("a" * length) == theirs("a" * length) for length in range(0, 64, 3))
+
+
+@pytest.mark.parametrize("chunks", [5, 10], ids=["dense", "sparse"])
+def test_long_formulas_stop_at_the_limit_on_work(chunks, monkeypatch):
+    model = resending(chunks)
+    smallest = minimise(model)
+    monkeypatch.setattr(work, "MAX_FORMULA_STEPS", 1_000)
+    for call, *models in [
+        (minimise, model),
+        (equivalent, model, model.reverse()),
+        (basis_between, smallest, smallest.reverse()),
+    ]:
+        with pytest.raises(LimitExceeded, match="give some symbols values"):
+            call(*models)
+    assert model("a" * 4 * chunks) == smallest("a" * 4 * chunks)

@@ -25,9 +25,9 @@ from automata import (
 )
 from automata.algebra.equivalence.large_sparse import are_bisimilar
 from automata.algebra.totals.state_weights import StateWeights
-from automata.graphs import contraction, lifting, work
+from automata.graphs import contraction, lifting
 from automata.graphs.small_total import small_total
-from automata.semirings import canonical
+from automata.semirings import canonical, work
 
 p, q = sympy.symbols("p q")
 PQ = symbolic(p, q)

@@ -44,6 +44,7 @@ from automata import (
     save,
     total_weight,
 )
+from automata.algebra.totals.recurrence import total_by_recurrence
 from automata.strategies import automata, invertible_matrices
 from tests.support.algebra import SYMBOLIC, all_words, each, example, p, q
 
@@ -246,3 +247,22 @@ def test_values_may_be_negative_and_may_diverge_alone():
 def test_expectation_needs_a_semiring_that_adds(base):
     with pytest.raises(SemiringError, match="adds paths up"):
         expectation(base)
+
+
+@pytest.mark.parametrize("order", [101, 2**61 - 1])
+def test_a_long_cycle_over_a_finite_field_has_a_total(order):
+    size, field = 1_001, finite_field(order)
+    ring = [(state, "a", (state + 1) % size, 3) for state in range(size)]
+    total = total_weight(MA.from_arcs(field, {0: 1}, {5: 2}, ring))
+    assert total == field.coerce(F(2 * 3**5, 1 - 3**size))
+
+
+@given(automata(semiring=finite_field(5), alphabet="a"))
+def test_the_recurrence_gives_the_total_of_the_minimal_automaton(model):
+    _, initial, operators, final = minimise(model).parts
+    try:
+        column = model.semiring.star_times(operators.matrix(0), final[:, None])[:, 0]
+        expected = initial @ column % 5
+    except Divergent:
+        expected = None
+    assert total_by_recurrence(model.parts) == expected

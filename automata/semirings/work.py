@@ -4,6 +4,9 @@ Work is counted, not timed, so that a refusal does not depend on the machine. A 
 long as a product of small fractions.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from automata.errors import LimitExceeded
@@ -11,6 +14,11 @@ from automata.semirings.base import AnySemiring
 
 MAX_FRACTION_STEPS = 2_000_000_000
 MAX_FORMULA_STEPS = 100_000_000
+MAX_REFUTING_STEPS = 300_000
+"""To prove that a sum diverges for all values. They are few, as a result waits for them."""
+
+METER: "ContextVar[Work | None]" = ContextVar("meter", default=None)
+"""What each long formula is charged to as it is made; see `metered`."""
 
 
 class Work:
@@ -53,3 +61,13 @@ class Work:
                 f"the {kind} grow too long to solve within the limit of {self._limit:,} steps; "
                 f"{advice}"
             )
+
+
+@contextmanager
+def metered(semiring: AnySemiring, limit: int | None = None) -> Iterator[None]:
+    """Limit the work on long formulas in a block, whichever algorithm makes them."""
+    token = METER.set(Work(semiring, limit) if semiring.symbolic else None)
+    try:
+        yield
+    finally:
+        METER.reset(token)
