@@ -44,8 +44,8 @@ class Ratio:
                 common = -common
             numerator, denominator = numerator / common, denominator / common
         self.numerator, self.denominator = numerator, denominator
-        if (meter := METER.get()) and self.n_terms() > _SHORT_TERMS:
-            meter.charge(self, 1)
+        if meter := METER.get():
+            meter.spend(_steps(numerator, denominator))
 
     def __add__(self, other: "Ratio") -> "Ratio":
         if self.denominator.is_one() and other.denominator.is_one():
@@ -133,9 +133,20 @@ def _as_it_is(numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> Ratio:
     """The ratio of polynomials that are in its normal form already."""
     ratio = Ratio.__new__(Ratio)
     ratio.numerator, ratio.denominator = numerator, denominator
-    if (meter := METER.get()) and ratio.n_terms() > _SHORT_TERMS:
-        meter.charge(ratio, 1)
+    if meter := METER.get():
+        meter.spend(_steps(numerator, denominator))
     return ratio
+
+
+def _steps(above: fmpz_mpoly, below: fmpz_mpoly) -> float:
+    """The cost of making a ratio. Unlike `Work.steps`, it is charged for each partial result."""
+    if (terms := len(above) + len(below)) <= _SHORT_TERMS:
+        return 0
+    size = terms * (1 + int(above.coefficient(len(above) // 2).bit_length()) // 256)
+    if len(below) == 1:
+        return size / 2
+    # A greatest common divisor is interpolated from its values at about so many points.
+    return size * (2 + int(sorted([0, *below.degrees()])[-2]) / 4)
 
 
 def _cancelled(numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> tuple[fmpz_mpoly, fmpz_mpoly]:

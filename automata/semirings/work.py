@@ -48,7 +48,11 @@ class Work:
 
     def charge(self, result: object, count: int) -> None:
         """Count operations whose results are like this one."""
-        self.spent += count * self.steps(result) if self._metered else 0
+        self.spend(count * self.steps(result) if self._metered else 0)
+
+    def spend(self, steps: float) -> None:
+        """Count so many steps."""
+        self.spent += steps
         self.foresee(0)
 
     def foresee(self, steps: float) -> None:
