@@ -7,7 +7,7 @@ from automata.errors import Argument, AutomataError
 READING = {
     **{Argument(name): f"--{name}" for name in ("format", "encoding", "dates", "length")},
     **{Argument(name): f"--{name}" for name in ("case", "symbol", "order", "semiring", "symbols")},
-    **{Argument(name): f"--{name}" for name in ("columns", "finished", "sheet", "goal")},
+    **{Argument(name): f"--{name}" for name in ("columns", "finished", "sheet", "goal", "missing")},
     Argument("output_symbols"): "--output-symbols",
     Argument("max_states"): "--max-states",
     Argument("missing", '[""]'): "--missing ''",

@@ -1,9 +1,11 @@
 """`automata learn`."""
 
+import re
 from argparse import Namespace
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
+from automata.alphabet import Alphabet
 from automata.errors import InvalidSetting, LimitExceeded
 from automata.formats.io import save
 from automata.models.clipped import Clipped
@@ -14,7 +16,7 @@ from automata.models.stochastic import PFA
 from learning.cli.console import note
 from learning.cli.destinations import check_json, check_writable
 from learning.cli.inputs import automaton_of, listed, read_words
-from learning.cli.learners import choose_learner
+from learning.cli.learners import as_mixture, choose_learner
 from learning.cli.output import is_token, route, spelt, write_json, written
 from learning.data.sample import Sample
 from learning.fit import Fit
@@ -22,6 +24,8 @@ from learning.fit import Fit
 if TYPE_CHECKING:
     from learning.em.online.learner import OnlineEM
 
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?|NA|NaN", re.IGNORECASE)
+_MOST_CODES = 12  # more distinct numbers than this are unlikely to be codes for categories
 _WORDS_SHOWN = 3
 _MOST_PREFIXES_SEARCHED = 300  # a summary is not worth a wait
 
@@ -30,10 +34,8 @@ def learn(options: Namespace) -> None:
     """Learn a model, save it, and say what was learnt."""
     check_writable(options.output, options.words, options.checkpoint)
     check_json(options.output)
-    if has_values := options.reals or options.counts or options.channels:
-        options.learner = options.learner or "em"
-        if options.learner not in ("em", "online-em"):
-            raise InvalidSetting("columns of values need --learner em or online-em")
+    _settle_em_options(options)
+    has_values = options.reals or options.counts or options.channels
     learner = choose_learner(options)
     # Counting labels, and batch passes, each need the words twice.
     streams = options.learner == "online-em" and not (
@@ -47,8 +49,8 @@ def learn(options: Namespace) -> None:
         save(found.model, options.output)
         _report(found, found.model, options)
         return
-    if options.covariance or options.clusters:
-        raise InvalidSetting("--covariance and --clusters need --reals, --counts or --channels")
+    if options.clusters:
+        learner = as_mixture(learner, options)
     if streams:
         from learning.cli.streaming import learn_online
 
@@ -57,10 +59,36 @@ def learn(options: Namespace) -> None:
         sample = read_words(options)
         if len(classes := list(dict.fromkeys(sample.classes or ()))) > 1:
             note(f"One model is learnt from the words of all the classes: {listed(classes)}.")
+        if options.columns and _look_measured(sample.alphabet):
+            note(
+                f"The {len(sample.alphabet):,} distinct numbers are read as unrelated labels; "
+                "if they are measurements, pass --reals or --counts."
+            )
         fit = learner.fit(Sample(sample, min_count=options.min_count or 1))
     model = cast("AnyModel | Clipped", fit.model)
     save(model, options.output)
     _report(fit, model if isinstance(model, Square) else automaton_of(model), options)
+
+
+def _settle_em_options(options: Namespace) -> None:
+    """Options that only EM has choose it, unless another learner is named."""
+    for name in ("reals", "counts", "channels", "clusters", "criterion"):
+        if getattr(options, name):
+            options.learner = options.learner or "em"
+            allowed = ("em",) if name == "criterion" else ("em", "online-em")
+            if options.learner not in allowed:
+                raise InvalidSetting(f"--{name} needs --learner {' or '.join(allowed)}")
+    if options.covariance and not options.reals:
+        raise InvalidSetting("--covariance needs --reals")
+    if options.clusters and options.init:
+        raise InvalidSetting("--clusters does not apply with --init; a saved mixture stays one")
+    if options.criterion and options.states and options.clusters != "auto":
+        advice = "pass --clusters auto" if options.clusters else "leave out --states"
+        raise InvalidSetting(f"--criterion chooses the size, so {advice}")
+
+
+def _look_measured(labels: Alphabet) -> bool:
+    return len(labels) > _MOST_CODES and all(_NUMBER.fullmatch(written(own)) for own in labels)
 
 
 def _check_stream_options(options: Namespace, streams: bool) -> None:

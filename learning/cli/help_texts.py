@@ -35,6 +35,8 @@ COMMANDS = {
             f"automata learn orders.csv -o orders.json {_LOG}",
             "automata learn log.xes -o log.json",
             "automata learn careers.csv -o careers.json --case id --columns Jan:Jun",
+            "automata learn careers.csv -o types.json --columns Jan:Jun --clusters 3 --states 2",
+            "automata learn pulses.csv -o pulses.json --columns day1:day30 --reals --criterion bic",
             "automata learn sensors.csv -o sensors.json --case unit --reals heat,load --states 3",
             "automata learn - -o model.json --learner online-em --states 7 < words.txt",
         ],
@@ -97,8 +99,12 @@ COMMANDS = {
         "cut words into runs of one hidden state",
         "Write a row for each run of one state on a word's likeliest path: the word's id,\n"
         "the start, the end and the state. As in BED, the start counts from 0, and the end\n"
-        "is the place after the run.",
-        ["automata decode model.json words.txt"],
+        "is the place after the run. With --clusters, write a row a word: its id, its\n"
+        "likeliest cluster in a mixture, and that cluster's probability.",
+        [
+            "automata decode model.json words.txt",
+            "automata decode mixture.json words.txt --clusters",
+        ],
     ),
     "arcs": Help(
         "list a model's arcs",

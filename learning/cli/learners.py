@@ -6,7 +6,7 @@ import pkgutil
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from automata.alphabet import Word
@@ -40,6 +40,7 @@ def choose_learner(options: Namespace) -> Learner[object]:
         "average": False if options.no_average else None,
         "family": options.family and getattr(stochastic, FAMILIES[options.family]),
         "init": options.init,
+        "criterion": options.criterion,
     }
     settings = {name: value for name, value in flagged.items() if value is not None}
     spelt = {name: _FLAGS.get(name, f"--{name}") for name in settings}
@@ -62,6 +63,18 @@ def choose_learner(options: Namespace) -> Learner[object]:
     return (
         cast(Learner[object], maker(**settings)) if options.learner else _DefaultLearner(settings)
     )
+
+
+def as_mixture(learner: Learner[object], options: Namespace) -> Learner[object]:
+    """EM for `--clusters` models, each like the one that `learner` would fit."""
+    from learning.em.families.mixtures import MixtureOf
+
+    em = cast(Any, learner)
+    if em.n_states is None:
+        raise InvalidSetting("--clusters needs --states, the number of states in each")
+    family = MixtureOf(em.family or stochastic.PFA, em.n_states)
+    size = None if options.clusters == "auto" else options.clusters
+    return cast(Learner[object], replace(em, n_states=size, family=family))
 
 
 def _maker(name: str | None) -> Callable[..., object]:

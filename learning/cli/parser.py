@@ -160,6 +160,13 @@ def _learn(parser: Parser) -> None:
     )
     add("--no-average", action="store_true", help="one small model, not an average of several")
     add("--family", **_choice(FAMILIES, "the class of model that EM fits"))
+    add(
+        "--clusters",
+        type=_clusters,
+        metavar="N",
+        help="EM fits a mixture of N models, each of --states; auto chooses N",
+    )
+    add("--criterion", **_choice(("aic", "bic"), "what EM chooses the size by"))
     add("--init", metavar="START", help="a model file, or a learner's name, that EM starts from")
     add(
         "--set",
@@ -169,13 +176,16 @@ def _learn(parser: Parser) -> None:
         help="any other setting of the learner",
     )
     add("--min-count", type=_at_least(1), metavar="N", help="rarer labels become UNKNOWN")
-    about = "With these, EM fits an HMM to a table of events. Each --symbol is a channel of labels."
+    about = (
+        "With these, EM fits an HMM to a table of values. Each --symbol is a channel of labels.\n"
+        "With --columns, a bare --reals or --counts says what its cells hold."
+    )
     add = parser.add_argument_group("other observations", about).add_argument
-    add("--reals", action="append", metavar="COLUMN", help="columns of real numbers (Gaussian)")
-    add("--counts", action="append", metavar="COLUMN", help="columns of counts (Poisson)")
+    column: dict[str, Any] = {"action": "append", "nargs": "?", "metavar": "COLUMN"}
+    add("--reals", **column, help="columns of real numbers (Gaussian)")
+    add("--counts", **column, help="columns of counts (Poisson)")
     add("--channels", action="store_true", help="there are only channels of labels")
     add("--covariance", **_choice(("diagonal", "full"), "that of --reals"))
-    add("--clusters", type=_at_least(1), metavar="N", help="a mixture of N HMMs, each of --states")
     add = parser.add_argument_group("streams, with --learner online-em").add_argument
     add("--checkpoint", metavar="FILE", help="save the run here as it goes; resume if it exists")
     add("--checkpoint-every", type=_positive, metavar="SECONDS", help="how often (default: 30)")
@@ -275,6 +285,8 @@ def _summary(parser: Parser) -> None:
 def _decode(parser: Parser) -> None:
     add_model(parser)
     add_words(parser)
+    help = "give each word's likeliest cluster in a mixture instead"
+    parser.add_argument("--clusters", dest="memberships", action="store_true", help=help)
     _add_header(parser)
 
 
@@ -365,6 +377,12 @@ def _at_least(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return integer
+
+
+def _clusters(text: str) -> int | str:
+    with suppress(ValueError):
+        return text if text == "auto" else _at_least(1)(text)
+    raise argparse.ArgumentTypeError(f"must be a whole number or auto, not {text}")
 
 
 def _positive(text: str) -> float:

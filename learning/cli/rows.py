@@ -1,4 +1,4 @@
-"""The commands for an `EmissionHMM`, whose words come from a table with a row an event."""
+"""The commands for an `EmissionHMM`, whose words come from a table, long or wide."""
 
 import csv
 import sys
@@ -19,10 +19,10 @@ from automata.models.emissions.gaussian import Gaussian
 from automata.models.emissions.hmm import EmissionHMM
 from learning.cli.console import counted, note, say
 from learning.cli.inputs import request_of
+from learning.cli.learners import as_mixture
 from learning.cli.output import as_json, cell, write_array, write_json, write_table, written
-from learning.data.readers.values import LoadedRows, read_values
+from learning.data.readers.values import LoadedRows, read_values, read_wide_values
 from learning.em.batch import EM
-from learning.em.families.mixtures import MixtureOf
 from learning.em.families.rows.hmms import HMMOf, unlearnt
 from learning.em.online.learner import OnlineEM
 from learning.fit import Fit
@@ -38,13 +38,10 @@ def learn_rows(learner: EM[Any] | OnlineEM[Any], options: Namespace) -> Fit[Emis
     loaded, parts = read_rows(options, start)
     family = HMMOf(parts[0] if len(parts) == 1 else Channels(*parts))
     data = family.prepare(loaded.words)
-    if options.clusters:
-        if not options.states:
-            raise InvalidSetting("--clusters needs --states, the number of states in each")
-        mixture = MixtureOf(family, options.states)
-        learner = replace(learner, n_states=options.clusters, family=mixture)
-    elif start is None:
+    if start is None:
         learner = replace(learner, family=family)
+    if options.clusters:
+        learner = cast(EM[Any] | OnlineEM[Any], as_mixture(learner, options))
     if options.checkpoint is None:
         return learner.fit(data)
     from learning.cli.streaming import learn_online
@@ -58,13 +55,14 @@ def score_rows(model: EmissionHMM[Any], options: Namespace) -> None:
     loaded, _ = read_rows(options, model)
     data = encoded(loaded.words, model.emissions.parts, "zero")
     logs, surprisals = model.log_prob(data), model.surprisal(data)
-    steps = np.add.reduceat(~np.isnan(data.values).all(axis=1), data.offsets[:-1], dtype=np.int64)
+    seen = np.append(0, np.cumsum(~np.isnan(data.values).all(axis=1)))
+    steps = seen[data.offsets[1:]] - seen[data.offsets[:-1]]
     columns: dict[str, Any] = {
         "id": np.arange(1, len(data) + 1) if loaded.ids is None else loaded.ids,
         "log_prob": logs,
         "mean_surprisal": 0.0 - logs / np.maximum(steps, 1),
-        "position": np.array([own.argmax() + 1 for own in surprisals]),
-        "event_surprisal": np.array([own.max() for own in surprisals]),
+        "position": np.array([own.argmax() + 1 if len(own) else 0 for own in surprisals]),
+        "event_surprisal": np.array([own.max() if len(own) else 0.0 for own in surprisals]),
     }
     write_table(columns, json=options.json, header=options.header)
     possible = logs > -np.inf
@@ -126,22 +124,46 @@ def describe_rows(model: EmissionHMM[Any], options: Namespace) -> None:
 def read_rows(
     options: Namespace, model: EmissionHMM[Any] | None
 ) -> tuple[LoadedRows, list[Emission]]:
-    """The table of events, in the columns that `model` or else the options name."""
-    _refuse(options, "columns", "finished")
+    """The table's values, in the columns that `model` or else the options name."""
+    _refuse(options, "finished")
     groups: list[tuple[Emission, Sequence[Label]]]
     if model is None:
         kinds = Categorical(), Poisson(), Gaussian(options.covariance or "diagonal")
         groups = list(zip(kinds, (options.symbol, options.counts, options.reals), strict=True))
     else:
-        _refuse(options, "symbol", "counts", "reals", "covariance", "clusters")
+        _refuse(options, "symbol", "counts", "reals", "covariance")
         parts = unlearnt(model.emissions).parts
         groups = [(part, _names(model)[span]) for part, span in placed(parts)]
-    loaded, found = read_values(options.words, request_of(options), [g for g in groups if g[1]])
+    groups = [(part, names) for part, names in groups if names]
+    given = [name for _, names in groups for name in names]
+    if not options.columns:
+        if None in given:
+            raise InvalidSetting(
+                "--reals and --counts need the name of a column; if a row is a word, give --columns"
+            )
+        if model is not None and model.columns is None and given == ["x1"]:
+            note("The model names no column, so x1 is read; if a row is a word, give --columns.")
+        loaded, found = read_values(options.words, request_of(options), groups)
+    elif model is None and given != [None]:
+        raise InvalidSetting(
+            "with --columns, give one of --reals and --counts, and no name after it; "
+            "several channels need a table with a row for each step"
+        )
+    elif len(given) > 1:
+        raise InvalidSetting(f"--columns gives one value a step, and this model reads {len(given)}")
+    else:
+        found = [groups[0][0]]
+        loaded = read_wide_values(options.words, request_of(options), *found)
     words = loaded.words
     if model is not None:  # a name may be spelt in another case
         loaded = loaded._replace(words=words._replace(names=model.columns))
     sizes = f"{counted(len(words.weights), 'case')}, {counted(len(words.cells), 'event')}"
-    note(f"Read {loaded.origin.name} as a table of events: {sizes}.")
+    layout = "with a word in each row" if options.columns else "of events"
+    note(f"Read {loaded.origin.name} as a table {layout}: {sizes}.")
+    blank = np.equal(words.cells, np.array(None)) if words.cells.dtype == object else False
+    if gaps := int(np.count_nonzero(blank | (words.cells != words.cells))):
+        values = counted(words.cells.size, "value")
+        note(f"{gaps:,} of the {values} {'is a gap' if gaps == 1 else 'are gaps'}.")
     return loaded, found
 
 

@@ -8,14 +8,14 @@ from typing import Any, cast
 import numpy as np
 
 from automata.alphabet import Alphabet
-from automata.errors import InvalidSetting
+from automata.errors import InvalidModel, InvalidSetting
 from automata.models.clipped import Clipped
 from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import AnyModel
 from learning.cli.inputs import read_any, read_words
 from learning.cli.output import write_json, write_table
 from learning.cli.scoring import ids_of
-from learning.data.segments import emitting_paths, runs
+from learning.data.segments import Decoder, emitting_paths, runs
 from learning.summary.report import summarise, untabled
 
 
@@ -47,9 +47,12 @@ def summary(options: Namespace) -> None:
 
 
 def decode(options: Namespace) -> None:
-    """Write a row for each run of one state."""
+    """Write a row for each run of one state, or for each word's cluster."""
     model: Any = read_any(options)
     words, ids = _words_for(model, options)
+    if options.memberships:
+        _write_clusters(model, words, ids, options)
+        return
     paths = emitting_paths(model, words)
     rows = [
         (name, *segment)
@@ -58,6 +61,19 @@ def decode(options: Namespace) -> None:
     ]
     owners, starts, ends, states = ([row[at] for row in rows] for at in range(4))
     columns = {"id": owners, "start": np.array(starts), "end": np.array(ends), "state": states}
+    write_table(cast(Any, columns), json=options.json, header=options.header)
+
+
+def _write_clusters(
+    model: Decoder, words: Iterable[object], ids: Iterable[object], options: Namespace
+) -> None:
+    from learning.em.families.mixtures import memberships
+
+    try:
+        shares = memberships(model, words)
+    except InvalidModel as error:
+        raise InvalidModel(f"{options.model} is no mixture; learn one with --clusters") from error
+    columns = {"id": list(ids), "cluster": shares.argmax(axis=1), "probability": shares.max(axis=1)}
     write_table(cast(Any, columns), json=options.json, header=options.header)
 
 

@@ -157,10 +157,13 @@ class Sample(Corpus):
         return tuple(MISSING if own == GAP else self.alphabet[own] for own in symbols.tolist())
 
     def __repr__(self) -> str:
-        return (
-            f"<Sample: {len(self):,} words, {len(self.encoded.symbols):,} symbols, "
-            f"{len(self.alphabet):,} labels>"
-        )
+        sizes = {
+            "word": len(self),
+            "symbol": len(self.encoded.symbols),
+            "label": len(self.alphabet),
+        }
+        counts = (f"{size:,} {noun}{'s' * (size != 1)}" for noun, size in sizes.items())
+        return f"<Sample: {', '.join(counts)}>"
 
 
 def as_sample(words: Iterable[Word]) -> Sample:

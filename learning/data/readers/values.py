@@ -1,7 +1,8 @@
-"""A table of events whose columns hold numbers and labels, gathered into a word of rows a case.
+"""A table whose columns hold numbers and labels, gathered into a word of rows a case.
 
-Cases and their events are ordered as in an event log. Without a case column the table is one word.
-A blank cell is a gap. Each distinct cell of a column is converted once.
+In a table of events, cases and their events are ordered as in an event log, and without a case
+column the table is one word. In a wide table a row is a word. A blank cell is a gap, except at the
+end of such a row, where it is padding. Each distinct cell of a column is converted once.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 
 from automata.alphabet import Label
 from automata.arrays import Floats, offsets_of
-from automata.errors import FormatError
+from automata.errors import Argument, FormatError
 from automata.models.emissions.base import Emission, placed
 from automata.models.emissions.series import Gathered
 from learning.data.readers.batches import matcher
@@ -58,30 +59,62 @@ def read_values(
     codes = np.zeros(len(rows), np.int32) if cases is None else cases.codes
     ranked, _ = event_order(codes, rows.orders, request.dates, rows.place)
     columns = [
-        _values(rows[index], part, request.missing, rows.place)[rows[index].codes[ranked]]
+        _values([rows[index]], part, request.missing, rows.place)[ranked]
         for part, span in placed(parts)
         for index in roles.symbol[span]
     ]
     offsets = offsets_of(np.bincount(codes))
     titles = tuple(spelling(table.names[index]) for index in roles.symbol)
-    words = Gathered(np.column_stack(columns), offsets, np.ones(len(offsets) - 1), titles)
+    words = Gathered(np.hstack(columns), offsets, np.ones(len(offsets) - 1), titles)
     return LoadedRows(words, None if cases is None else cases.values, origin), parts
 
 
+def read_wide_values(source: Source, request: Request, part: Emission) -> LoadedRows:
+    """A word for each row, with a step for each of the request's `columns`, read for `part`."""
+    with reading_table(source, request) as (origin, table):
+        roles = locate(table.name, table.names, request)
+        rows = TableRows(table, roles)
+    if not len(rows):
+        raise FormatError(f"{table.name}: it holds no rows")
+    columns = [rows[index] for index in roles.columns]
+    blanks = {None, *(WRITTEN_BLANKS if part.labels is None else ())}
+    filled = np.column_stack([~column.where(blanks.__contains__) for column in columns])
+    kept = np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1]
+    cells = _values(columns, part, request.missing, rows.place)[kept][:, None]
+    words = Gathered(cells, offsets_of(kept.sum(axis=1)), np.ones(len(rows)), None)
+    cases = rows.joined(roles.case) if roles.case else None
+    ids = None if cases is None else [cases.values[code] for code in cases.codes.tolist()]
+    return LoadedRows(words, ids, origin)
+
+
 def _values(
-    column: Column, part: Emission, missing: MissingValues, place: Callable[[int], str]
+    columns: Sequence[Column], part: Emission, missing: MissingValues, place: Callable[[int], str]
 ) -> Floats:
+    """What each cell stands for, in columns that hold one quantity and so write it in one way."""
+    distinct = [
+        [None if own is None or own in missing else own for own in column.values]
+        for column in columns
+    ]
+    texts = [own for cells in distinct for own in cells if isinstance(own, str)]
+    commas = not any("." in own for own in texts) and any(
+        _DECIMAL_COMMA.fullmatch(own) and not _THOUSANDS.fullmatch(own) for own in texts
+    )
+    return np.column_stack(
+        [
+            _converted(column._replace(values=cells), part, commas, place)[column.codes]
+            for column, cells in zip(columns, distinct, strict=True)
+        ]
+    )
+
+
+def _converted(column: Column, part: Emission, commas: bool, place: Callable[[int], str]) -> Floats:
     """What each distinct cell of `column` stands for."""
-    cells = [None if own is None or own in missing else own for own in column.values]
+    cells = column.values
     if part.labels is not None:
         match = matcher(part.labels)
         return cast(
             Floats, np.fromiter((own if own is None else match(own) for own in cells), object)
         )
-    texts = [own for own in cells if isinstance(own, str)]
-    commas = not any("." in own for own in texts) and any(
-        _DECIMAL_COMMA.fullmatch(own) and not _THOUSANDS.fullmatch(own) for own in texts
-    )
     values = np.array([_number(own, commas) for own in cells])
     wrong = np.isinf(values)
     allowed = part.allowed(np.where(wrong, np.nan, values)[:, None])[:, 0] | np.isnan(values)
@@ -89,7 +122,8 @@ def _values(
         cause = "which is no finite number" if wrong[code] else part.requirement
         raise FormatError(
             f"{place(int(np.argmax(column.codes == code)))}: the column {quoted(column.name)} "
-            f"holds {quoted(cells[code])}, {cause}"
+            f"holds {quoted(cells[code])}, {cause}",
+            ("; if it marks a gap, name it with ", Argument("missing")),
         )
     return values
 

@@ -103,3 +103,8 @@ def test_a_tuple_with_nan_in_it_is_no_label():
     with pytest.raises(InvalidSample, match="has no value"):
         Sample([[("a", float("nan")), ("a", float("nan"))]])
     assert Sample([[("a", None)]]).alphabet == (("a", None),)
+
+
+def test_one_of_anything_is_printed_in_the_singular():
+    assert repr(Sample(["a"])) == "<Sample: 1 word, 1 symbol, 1 label>"
+    assert repr(Sample(["ab"] * 600)) == "<Sample: 600 words, 1,200 symbols, 2 labels>"
