@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from pathlib import PurePath
 
-from automata.errors import AutomataError, FormatError, InvalidSetting, Undecided
+from automata.errors import AutomataError, FormatError, InvalidSetting, SemiringError, Undecided
 from automata.formats.io import recognised_format, save
 from automata.formats.native.weights import NAMED_SEMIRINGS
 from automata.formats.registry import named_format
@@ -87,6 +87,11 @@ def minimise(options: Namespace) -> None:
     check_json(options.output)
     saved = read_saved(options)
     model = automaton_of(saved)
+    if model.semiring.selective:
+        raise SemiringError(
+            f"minimise needs an exact field or REAL, not {model.semiring}; "
+            "`automata determinise --minimise` gives the smallest deterministic automaton"
+        )
     field = model.semiring.embedding_field or model.semiring
     smallest = minimisation.minimise(model.over(field))
     shrunk = smallest.n_states < model.n_states

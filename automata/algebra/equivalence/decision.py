@@ -71,7 +71,10 @@ def differing_word(
     left, right = map(in_working_field, aligned(left, right))
     semiring = left.semiring
     if semiring.selective and semiring.numeric and not semiring.boolean:
-        raise SemiringError(f"equivalence over {semiring} is undecidable (Krob 1992)")
+        raise SemiringError(
+            f"equivalence over {semiring} is undecidable (Krob 1992), except for models that can "
+            "be made deterministic: determinise both, and compare the results over(LOG)"
+        )
     if isinstance(semiring, Paired):
         pairs = zip(unpaired_parts(left), unpaired_parts(right), strict=True)
         words = (differing_word(*pair, tolerance, shortest=shortest) for pair in pairs)

@@ -8,6 +8,7 @@ from typing import overload
 
 from automata.algebra.equivalence.span import TOLERANCE
 from automata.algebra.signs import field_of, in_working_field
+from automata.errors import SemiringError
 from automata.models.controlled import Controlled
 from automata.models.ma import MA, AnyModel, Summing, model_of, working_parts
 from automata.models.parts import Parts
@@ -54,6 +55,11 @@ def hankel_rank(model: Summing, *, tolerance: float = TOLERANCE) -> int:
 def minimal(model: Parts, tolerance: float = TOLERANCE) -> Parts:
     """`minimise` on parts."""
     check_number("tolerance", tolerance, maximum=1)
+    if model.semiring.selective:
+        raise SemiringError(
+            f"minimisation needs an exact field or REAL, not {model.semiring}; "
+            "minimise_deterministic gives the smallest deterministic automaton"
+        )
     field = field_of(model, "minimisation")
     if not field.exact:
         from automata.algebra.equivalence.floating.fields import as_numbers

@@ -31,6 +31,7 @@ from automata import (
     hankel_rank,
     laws,
     minimise,
+    regex,
 )
 from automata.algebra.equivalence.boolean import _are_bisimilar
 from automata.graphs import determinise as subsets
@@ -157,6 +158,23 @@ def test_the_undecidable_is_said_to_be(semiring):
         equivalent(model, model)
     with pytest.raises(SemiringError, match="needs an exact field or REAL"):
         minimise(model)
+
+
+@each([BOOLEAN, TROPICAL, VITERBI])
+def test_minimise_names_the_call_that_needs_no_field(semiring):
+    with pytest.raises(SemiringError, match="minimise_deterministic"):
+        minimise(MA(semiring, [1], [1], {}))
+
+
+@pytest.mark.parametrize(("semiring", "six"), [(TROPICAL, 5), (VITERBI, 6)])
+def test_the_advice_decides_models_that_can_be_made_deterministic(semiring, six):
+    texts = "(<2>a<3>b)*|(<2>a<3>b)*", f"(<{six}>ab)*", f"(<{six}.001>ab)*"
+    models = [regex(text, semiring) for text in texts]
+    with pytest.raises(SemiringError, match=r"determinise both.*over\(LOG\)"):
+        equivalent(*models[:2])
+    first, same, other = (determinise(model).over(LOG) for model in models)
+    assert equivalent(first, same)
+    assert counterexample(first, other) == ("a", "b")
 
 
 def test_bad_arguments():

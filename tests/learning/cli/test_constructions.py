@@ -59,3 +59,12 @@ def test_the_semiring_serves_every_model(run):
     run("compose t.att lm.arpa -o c.json --no-acceptor --semiring tropical")
     assert load("c.json")([("b", "y")]) == pytest.approx(2 - ngram.log_prob(["y"])[0])
     assert run("shortest lm.arpa --semiring viterbi").rows[0][0] == "y"
+
+
+def test_tropical_models_are_minimised_and_compared_as_advised(run):
+    for name, text in ("a", "(<2>a<3>b)*|<9>ab"), ("b", "(<5>ab)*"):
+        run(f"regex '{text}' --semiring tropical -o {name}.json")
+        assert "determinise --minimise" in run(f"minimise {name}.json -o m.json", status=2).err
+        run(f"determinise {name}.json --minimise -o m.json")
+        run(f"convert m.json --over log -o {name}.json")
+    assert run("equivalent a.json b.json").out == "equivalent\n"
