@@ -45,7 +45,7 @@ def _frozen(subject: Subject) -> None:
         with suppress(AttributeError):
             setattr(learner, name, getattr(learner, name))
             raise BrokenContract(f"{name} can be set; use a frozen dataclass")
-    fitted(learner, list(subject.words))
+    _ = subject.fit  # this clause runs first, so the shared fit is made here
     after = getattr(learner, "__dict__", {})
     same = after.keys() == before[1].keys() and all(after[key] is before[1][key] for key in after)
     _require(same and repr(learner) == before[0], "fitting changed the learner")

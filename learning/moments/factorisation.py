@@ -127,7 +127,7 @@ def _starts(subspace: Subspace, size: int, seed: int) -> Iterator[tuple[Floats, 
 
 def _factorise(subspace: Subspace, left: Floats, right: Floats) -> tuple[Floats, Floats, bool]:
     """Improve the factors by coordinate descent; also says whether the loss stopped falling."""
-    from sklearn.decomposition import non_negative_factorization
+    from learning.moments.coordinate_descent import descend
 
     scaled, rule = subspace.scaled, _stopping_rule(subspace)
     if not (left.any() and right.any()):
@@ -136,15 +136,7 @@ def _factorise(subspace: Subspace, left: Floats, right: Floats) -> tuple[Floats,
     dense = block.toarray() if block.nnz > _DENSE_SHARE * np.prod(block.shape) else block
     loss, floor = np.inf, 1e-15 * float(scaled.data @ scaled.data)
     for _ in range(rule.rounds):
-        left, right, _ = non_negative_factorization(
-            dense,
-            np.ascontiguousarray(left),
-            right,
-            len(right),
-            init="custom",
-            tol=0,
-            max_iter=_SWEEPS,
-        )
+        left, right = descend(dense, left, right, _SWEEPS)
         previous, loss = loss, _loss(subspace, left, right)
         if previous - loss <= rule.gain * loss + floor:
             return left, right, True

@@ -246,10 +246,12 @@ class MomentLearner(ABC, Generic[M]):
                     continue
                 if basis == _LARGE_BASIS:
                     basis = self._large_basis(start)
-            hankels = [self._count(own, series, basis) for own in selection.trains]
-            shape = (series, hankels[0].block.shape)
+            hankels = [self._count(train, series, basis)]
             # A larger basis is the same one when the sample has no more words to offer.
-            if shape in shapes or not all(hankel.block.nnz for hankel in hankels):
+            if (shape := (series, hankels[0].block.shape)) in shapes:
+                continue
+            hankels += [self._count(own, series, basis) for own in selection.trains[1:]]
+            if not all(hankel.block.nnz for hankel in hankels):
                 continue
             shapes.add(shape)
             rank = min(largest, 2 * start + 2) if start else largest

@@ -129,7 +129,7 @@ def _factored(
     past, future, settled = _alternate(np.tensordot(span.T, moments, 1), ends, *start)
     if not _full_rank(past):
         return None
-    emissions, final = _outcomes(moments, ends, past, future)
+    emissions, final = _outcomes(moments @ future, ends, past, future.T @ future)
     basis = past / values[:, None]
     moves, backward = future.T / weights @ basis, np.linalg.solve(basis, after).astype(np.float64)
     own = Parameters(
@@ -152,30 +152,37 @@ def _alternate(
     """Alternating least squares: `moments[a]` is fitted as `past` diag(emissions[a]) `future`.T."""
     whole, explained = np.vdot(moments, moments) + ends @ ends, 0.0
     for _ in range(_MOST_ITERATIONS):
-        emissions, final = _outcomes(moments, ends, past, future)
+        seen, futures = moments @ future, future.T @ future
+        emissions, final = _outcomes(seen, ends, past, futures)
         shared = emissions.T @ emissions
-        target = np.einsum("sih,sh->ih", moments @ future, emissions) + np.outer(ends, final)
-        past = _regress(shared * (future.T @ future) + np.outer(final, final), target)
+        target = np.einsum("sih,sh->ih", seen, emissions) + ends[:, None] * final
+        past = _regress(shared * futures + final[:, None] * final, target)
         previous, explained = explained, np.vdot(past, target)
         target = np.einsum("shj,sh->jh", past.T @ moments, emissions)
-        future = _regress(shared * (past.T @ past), target)
-        past, future = (side / (np.linalg.norm(side, axis=0) + 1e-300) for side in (past, future))
+        future = _regress(shared * (pasts := past.T @ past), target)
+        past /= np.sqrt(pasts.diagonal()) + 1e-300
+        future /= np.sqrt(np.einsum("jh,jh->h", future, future)) + 1e-300
         if explained - previous <= _LEAST_GAIN * (whole - explained) + 1e-15 * whole:
             return past, future, True
     return past, future, False
 
 
-def _outcomes(moments: Floats, ends: Floats, past: Floats, future: Floats) -> tuple[Floats, Floats]:
-    """The emissions and final weights that fit best, given the other two views."""
-    target = np.einsum("sih,ih->sh", moments @ future, past)
-    return _regress((past.T @ past) * (future.T @ future), target), _regress(
-        past.T @ past, ends @ past
+def _outcomes(seen: Floats, ends: Floats, past: Floats, futures: Floats) -> tuple[Floats, Floats]:
+    """The emissions and final weights that fit best, given the other two views.
+
+    `seen` is the moments times the future view, and `futures` that view's Gram matrix.
+    """
+    pasts = past.T @ past
+    return _regress(pasts * futures, np.einsum("sih,ih->sh", seen, past)), _regress(
+        pasts, ends @ past
     )
 
 
 def _regress(gram: Floats, target: Floats) -> Floats:
-    ridge = np.diag(gram.diagonal() * 1e-12 + 1e-300)
-    return np.asarray(np.linalg.solve(gram + ridge, target.T).T)
+    """Overwrites `gram`. NumPy's `solve` spends longer on its checks than on a few states."""
+    diagonal = np.einsum("ii->i", gram)
+    diagonal += diagonal * 1e-12 + 1e-300
+    return np.asarray(linalg.lapack.dgesv(gram, target.T)[2].T)
 
 
 def _balanced(model: Parameters, backward: Floats) -> Parameters:

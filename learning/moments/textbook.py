@@ -65,8 +65,12 @@ def solved_in_turn(factors: Factors) -> tuple[Floats, bool]:
     hankel, (left, _) = factors.subspace.hankel, factors.weighted()
     pasts, one = factors.left.T @ factors.left, np.ones((1, 1))
     targets, converged = np.zeros((len(hankel.alphabet), len(pasts), len(pasts))), True
-    for symbol, label in enumerate(hankel.alphabet):
-        columns = (hankel.shifted(label).T @ left) * factors.subspace.column_scales[:, None]
+    symbols, prefixes, entries = hankel.shifts
+    for symbol, first, count in zip(
+        *np.unique(symbols, return_index=True, return_counts=True), strict=True
+    ):
+        own = slice(first, first + count)
+        columns = (entries[own].T @ left[prefixes[own]]) * factors.subspace.column_scales[:, None]
         used = np.flatnonzero(columns.any(axis=1))  # B is zero in the others
         solved, settled = factors.solve(one, columns[used, None, :], pasts)
         targets[symbol], converged = solved[:, 0].T @ factors.right[used], converged and settled
