@@ -1,12 +1,14 @@
 """Run the examples of the README and of every page of the manual.
 
 A page's `python` blocks run in order in one namespace, as doctests if they have prompts. In a
-`console` block, each line after `$ ` is run by the shell and must succeed.
+`console` block, each line after `$ ` must succeed. The shell runs those that need it; a plain
+`automata` line runs in this process, which saves starting Python.
 """
 
 import doctest
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,10 +19,12 @@ import pytest
 
 import automata
 import learning
+from learning.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#]")
 WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))]
 
 
@@ -28,6 +32,10 @@ def run_commands(block):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for command in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.MULTILINE):
         if re.search(r"automata draw .*\.(svg|png)", command) and not shutil.which("dot"):
+            continue
+        program, *arguments = shlex.split(command)
+        if program == "automata" and not SHELL_SYNTAX.search(re.sub("'[^']*'", "", command)):
+            assert main(arguments) == 0, command
             continue
         done = subprocess.run(
             command, shell=True, env={**os.environ, "PATH": path}, capture_output=True, text=True
