@@ -75,6 +75,31 @@ class StoredArcs(NamedTuple):
     discounts: Weights | None = None
 
 
+class Factors(NamedTuple):
+    """The product of `arrays` with a deterministic automaton, pushed by a value for each pair.
+
+    Its states are the pairs that have a scale, row by row. An arc weighs what it does in `arrays`,
+    times its target's value over its source's. No arc leads from a pair of value zero to a state.
+    """
+
+    arrays: "ArrayStorage"
+    table: Indices
+    """The automaton's next state, indexed [row, symbol]."""
+    scales: Floats
+    """Indexed [row, state of `arrays`], and at most one. A value is its scale times 2**exponent."""
+    exponents: Indices
+    """One for each row."""
+
+    def onward(self, rows: Indices | int, moves: Indices) -> Floats:
+        """The values in the rows `moves`, in the units of `rows`."""
+        shifts = self.exponents[moves] - self.exponents[rows]
+        return np.asarray(np.ldexp(self.scales[moves], shifts[:, None]))
+
+    def numbers(self) -> Indices:
+        """The state that each pair is, if it has a scale."""
+        return np.cumsum(self.scales > 0).reshape(self.scales.shape) - 1
+
+
 class Storage(ABC):
     """The square matrices A[symbol], indexed [source state, target state]."""
 
@@ -145,6 +170,10 @@ class Storage(ABC):
     def as_factored(self) -> "ArrayStorage | None":
         """The matrices with one shared transition matrix, if every block is `factored`."""
         return self.as_arrays() if self.factored else None
+
+    def as_product(self) -> Factors | None:
+        """The factors of the matrices, if they are held so."""
+        return None
 
     def for_many_steps(self) -> "Storage":
         """The same matrices, with any preparation that makes repeated calls of `step` faster."""

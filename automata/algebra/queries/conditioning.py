@@ -19,7 +19,7 @@ from automata.algebra.queries.arguments import (
 )
 from automata.algebra.queries.pairs import Pairs, from_wide, to_wide
 from automata.algebra.queries.patterns import Pattern
-from automata.algebra.queries.products import product_storage
+from automata.algebra.queries.products import factored_product, product_storage
 from automata.alphabet import MISSING, Label, Word
 from automata.arrays import Weights, log_of
 from automata.engine.corpus.encoding import as_word, encode
@@ -137,7 +137,8 @@ def _pushed(pairs: Pairs, values: Weights, total: Weights) -> Parts:
         if semiring.nonzero(initial).any():
             initial = numbers.divide(numbers.times(to_wide(initial, semiring), chances), total)
             final = numbers.divide(to_wide(final, semiring), chances)
-            moves = product_storage(block, keep, own)
+            moves = None if pairs.signed else factored_product(block, keep, own)
+            moves = moves or product_storage(block, keep, own)
             ends = from_wide(initial, semiring), moves, from_wide(final, semiring)
             blocks.append(Parts(pairs.model.alphabet, *ends))
     return direct_sum(blocks)

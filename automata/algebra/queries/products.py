@@ -1,7 +1,8 @@
 """The automaton on pairs of a model's state and a pattern's, with all its labels.
 
 A large back-off model stays one: a pair falls back within its pattern state. Memory is the stored
-arcs times the pattern's states, less the pairs that are not kept.
+arcs times the pattern's states, less the pairs that are not kept. A pushed product of arrays keeps
+its factors, and takes hardly more than the model.
 """
 
 import numpy as np
@@ -16,14 +17,16 @@ from automata.algebra.queries.pairs import (
 from automata.arrays import Flags, Floats, Indices, Weights, offsets_of, ranges
 from automata.limits import MAX_STATES, check_limit
 from automata.semirings.base import AnySemiring
+from automata.semirings.wide import BITS
 from automata.storage.backoff import BackOff, back_off_arcs
-from automata.storage.base import Arcs, Storage, check_arcs
+from automata.storage.base import Arcs, Factors, Storage, check_arcs
 from automata.storage.dense import Dense
+from automata.storage.product import PushedProduct, is_roomy
 from automata.storage.sparse import joined, packed
 
 _BATCH_ARCS = 1 << 18
-_CELLS_PER_ARC = 12  # dense kernels are faster than sparse ones even on so many zeros
-_DENSE_CELLS = 1 << 24
+_SMALL_CELLS = 1 << 16  # so small a product is read fastest as dense matrices
+_RANGE_BITS = 160  # a few ratios of values this far apart can be multiplied in floats
 _MOST_GAIN = 1e4
 
 
@@ -41,12 +44,32 @@ def product_storage(pairs: ListedPairs, keep: Flags, values: Weights | None = No
         return product if scales is None else _pushed_back_off(product, scales)
     arcs = _paired(operators.arcs(), pairs, keep, keep, scales)
     shape = operators.n_symbols, len(kept), len(kept)
-    roomy = np.prod(shape, dtype=float) <= min(_CELLS_PER_ARC * len(arcs.weights), _DENSE_CELLS)
-    if not (roomy and semiring.sums_floats):
+    if not (semiring.sums_floats and is_roomy(*shape[:2], len(arcs.weights))):
         return packed(semiring, *shape[:2], arcs)
     matrices = semiring.zeros(shape)
     matrices[arcs.symbols, arcs.sources, arcs.targets] = arcs.weights
     return Dense(semiring, matrices)
+
+
+def factored_product(pairs: ListedPairs, keep: Flags, values: Weights) -> Storage | None:
+    """`product_storage` for chances, unlisted. None if that gains nothing, or floats lack range."""
+    arrays, table, keep = pairs.block.operators, pairs.pattern.table, keep.reshape(values.shape)
+    size, live = int(keep.sum()), keep.any(axis=1)
+    if not arrays.semiring.arithmetic or arrays.n_symbols * size**2 <= _SMALL_CELLS:
+        return None
+    if live.sum() < 2 or not (whole := arrays.as_arrays()):
+        return None
+    check_limit(size, MAX_STATES, "states")
+    mantissas, powers = np.frexp(values.real * keep)
+    powers = powers + BITS * values.imag.astype(np.int64)
+    exponents = powers.max(axis=1, where=keep, initial=powers.min())
+    powers -= exponents[:, None]
+    gains = (exponents[table] - exponents[:, None])[live[table] & live[:, None]]
+    if max(-powers[keep].min(), np.abs(gains).max(initial=0)) > _RANGE_BITS:
+        return None
+    # A row with no pairs leads nowhere, so that no weight is divided by its unit.
+    table = np.where(live[:, None], table, np.arange(len(table))[:, None])
+    return PushedProduct(Factors(whole, table, np.ldexp(mantissas, powers), exponents))
 
 
 def _paired(

@@ -99,11 +99,11 @@ def _move(
         return _back_off(graph, state, uniform, taken, row)
     if own == 0 or (graph.factored and thresholds.emissions[state, -1] == 0):
         return -1, state
-    arc = first + _search(thresholds.arcs[first:last], uniform * own)
+    arc = first + search_sums(thresholds.arcs[first:last], uniform * own)
     if graph.factored:
         emissions = thresholds.emissions[state]
         share = chance / (1 - thresholds.stops[state])
-        return _search(emissions, share * emissions[-1]), graph.targets[arc]
+        return search_sums(emissions, share * emissions[-1]), graph.targets[arc]
     return graph.symbols[arc], graph.targets[arc]
 
 
@@ -120,7 +120,7 @@ def _by_rejection(
         first, last = graph.starts[state], graph.starts[state + 1]
         chance = random.random() * (1 - thresholds.stops[state])
         if last > first and chance < thresholds.arcs[last - 1]:
-            arc: int = first + _search(thresholds.arcs[first:last], chance)
+            arc: int = first + search_sums(thresholds.arcs[first:last], chance)
             owner, above = -1, top  # the nearest state above that has the symbol rejects it
             while above != state:
                 own = first_arc(graph, above, graph.symbols[arc])
@@ -149,7 +149,7 @@ def _back_off(
         row[symbol] += row[symbol - 1]
     if row[-2] == 0:
         return -1, state
-    symbol = _search(row[:-1], uniform * row[-2])
+    symbol = search_sums(row[:-1], uniform * row[-2])
     while True:
         for arc in range(graph.starts[state], graph.starts[state + 1]):
             if graph.symbols[arc] == symbol:
@@ -158,7 +158,7 @@ def _back_off(
 
 
 @inlined
-def _search(sums: Floats, value: float) -> int:
+def search_sums(sums: Floats, value: float) -> int:
     """The first place whose running sum exceeds `value`; never one that adds nothing."""
     value = min(value, sums[-1] * (1 - 2.0**-52))
     low, span = 0, len(sums)
