@@ -23,8 +23,11 @@ PATTERNS = {
     "gets an offer, then is cancelled": f".* {SENT} .* {CANCELLED} .*",
     "gets three offers": f"(.* {SENT}){{3}} .*",
     "has 30 events or more": ".{30} .*",
+    "gets 15 offers": f"(.* {SENT}){{15}} .*",
+    "gets an offer four events from the end": f".* {SENT} . . .",
 }
-RARE = {"is declined": PATTERNS["is declined"], "begins with 12 refusals": f"{DECLINED}{{12}} .*"}
+RARE = {name: PATTERNS[name] for name in ("is declined", "gets 15 offers")}
+RARE["begins with 12 refusals"] = f"{DECLINED}{{12}} .*"
 CLIPPED_STATES = {"helpdesk": 10, "sepsis": 20, "bpi2012": 40}
 DRAWS = 100_000
 
@@ -56,24 +59,40 @@ def open_cases(path: Path, logs: Path) -> None:
     print(f"\nPeak memory of the process: {peak_megabytes(partial(ask_all, path, logs)):.0f} MB")
 
 
+def use_conditioned(path: Path) -> None:
+    """The job with the largest product, for its peak memory."""
+    given = automata.condition(automata.load(path), RARE["gets 15 offers"])
+    words = given.sample(2_000, seed=0)
+    given.log_prob(words)
+    given.next_symbols(words)
+
+
 def rare_patterns(path: Path) -> None:
-    """Sampling from a conditioned model, beside sampling from the model."""
+    """A conditioned model's draws, scores and predictions, beside the model's."""
     model = automata.load(path)
 
     def rate(own: automata.Distribution) -> float:
         job = partial(own.sample, 20_000, seed=0)
         return sum(map(len, job())) / seconds(job) / 1e6
 
-    header("Given that the case", "Probability", "Seconds to condition", "Million symbols a second")
-    row("(nothing)", 1, "", rate(model))
+    header(
+        *("Given that the case", "Probability", "Seconds to condition", "Million symbols a second"),
+        *("log_prob, times the model's", "next_symbols, times the model's"),
+    )
+    row("(nothing)", 1, "", rate(model), 1, 1)
     for name, pattern in RARE.items():
         job = partial(automata.condition, model, pattern)
-        row(
-            name,
-            f"{automata.probability(model, pattern):.2g}",
-            seconds(job, repeats=1),
-            rate(job()),
-        )
+        taken, given = seconds(job, repeats=1), job()
+        words = Sample(given.sample(2_000, seed=0))
+        ratios = [
+            seconds(partial(ours, words)) / seconds(partial(theirs, words))
+            for ours, theirs in [
+                (given.log_prob, model.log_prob),
+                (given.next_symbols, model.next_symbols),
+            ]
+        ]
+        row(name, f"{automata.probability(model, pattern):.2g}", taken, rate(given), *ratios)
+    print(f"\nPeak memory of the process: {peak_megabytes(partial(use_conditioned, path)):.0f} MB")
 
 
 def clipped_models(logs: Path) -> None:

@@ -116,14 +116,15 @@ class KrylovSystem:
         """The sum over the paths that meet no taboo state, by iterative refinement."""
         free = ~self._taboo
 
-        def step(vector: Floats) -> Floats:
+        def avoiding(vector: Floats) -> Floats:
             return np.asarray(product(vector) * free)
 
+        step = product if free.all() else avoiding
         right = right * free
         if not right.any():
             return right
-        solution = lower = right if self._normwise else _short_path_sums(step, right)
-        reached, error = free & ((lower > 0) | self._normwise), np.inf
+        lower, n_terms = (right, 1) if self._normwise else _short_path_sums(step, right)
+        solution, reached, error = lower, free & ((lower > 0) | self._normwise), np.inf
         for done in range(_REFINEMENTS):
             # Measuring each entry by its own size makes small entries as accurate as large ones.
             sizes = np.where(reached, solution.max() if self._normwise else solution, 1)
@@ -133,11 +134,13 @@ class KrylovSystem:
                 break
             change = scaled_solution(step, sizes, residual, max(EPSILON / error, 1e-9))
             solution = np.maximum(solution + change, lower)
-        if not self._normwise:
-            error = (
-                max(error, EPSILON) * _condition(step, sizes, reached) if error < _MAX_ERROR else 1
-            )
-        if not error < (_MAX_ERROR_WITHOUT_EXITS if self._exits is None else _MAX_ERROR):
+        most = _MAX_ERROR_WITHOUT_EXITS if self._exits is None else _MAX_ERROR
+        if not self._normwise and error < most:
+            # The system's inverse takes `lower` to at most `n_terms` times the solution. That
+            # bounds the condition number with no further solve, though loosely if paths are long.
+            error, condition = max(error, EPSILON), n_terms * (sizes / lower)[reached].max()
+            error *= condition if error * condition < most else _condition(step, sizes, reached)
+        if not error < most:
             raise _Unsolved
         return solution
 
@@ -171,13 +174,13 @@ def scaled_solution(product: Product, sizes: Floats, right: Floats, tolerance: f
     return np.asarray(found * sizes * scale)
 
 
-def _short_path_sums(step: Product, right: Floats) -> Floats:
-    """The sum over short paths: a lower bound, and zero only where the solution is."""
+def _short_path_sums(step: Product, right: Floats) -> tuple[Floats, int]:
+    """The sum over short paths, and how many lengths it has. It is zero only where all sums are."""
     lower = right
-    for _ in range(_MAX_DEPTH):
+    for depth in range(_MAX_DEPTH):
         before, lower = lower, right + step(lower)
         if np.all(lower <= 2 * before):
-            return lower
+            return lower, depth + 2
     raise _Unsolved
 
 

@@ -71,7 +71,7 @@ def sampled_information(
     if not p.stops:
         bias, unseen = abs(float(others.mean())), unseen / _RUN
     elif isinstance(p, Stochastic):
-        gaps = others - expected_length(p, after=[()])[0]
+        gaps = others - expected_length(p)
         slope = np.cov(values, gaps, bias=True)[0, 1] / (others.var() or 1)
         values = values - slope * gaps
         # Words that are far longer on average than those drawn show a rare, long kind.
@@ -87,7 +87,7 @@ def _arcs_a_symbol(model: Distribution) -> float:
     return sum(
         (len(part.stored_arcs().arcs.weights) / (part.n_states * part.n_symbols + 1)) ** 2
         for part, _ in blocks
-        if not part.as_arrays()
+        if not (part.as_product() or part.as_arrays())
     )
 
 

@@ -16,7 +16,7 @@ from automata.algebra.queries.patterns import Recogniser
 from automata.algebra.totals.state_weights import StateWeights, backward_weights
 from automata.alphabet import Alphabet
 from automata.arrays import Flags, Floats, Indices, Weights
-from automata.graphs.reachability import components, reachable
+from automata.graphs.reachability import reachable
 from automata.limits import MAX_STATES, check_cells, check_limit
 from automata.models.parts import Parts
 from automata.semirings.base import AnySemiring, Semifield
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from automata.engine.sparse.backoff_sums import NestedArcs
 
 _LISTED_ARCS = 20_000  # a back-off block with fewer is eliminated sooner than it is iterated
+_COMPONENT_ARCS = 5_000  # for each pattern state; with more, its components are solved apart
 _MOST_SWEEPS = 20_000
 _LAST_GAIN = 1e-15
 
@@ -124,7 +125,20 @@ class ListedPairs:
 
     def sums(self, values: Weights, rows: Flags) -> Weights:
         """As `Pairs.sums`."""
-        semiring, links, flat = self.block.semiring, self._links, values.ravel()
+        semiring, links, size = self.block.semiring, self._links, self._shape[1]
+        if not semiring.arithmetic or len(links.weights) < _COMPONENT_ARCS * len(rows):
+            return self._solved(values, rows, links)
+        sums, leaving = WIDE.zeros(self._shape), links.sources // size
+        for own in self.pattern.components(rows):
+            marked = np.isin(np.arange(len(rows)), own)
+            some = links.take(np.flatnonzero(marked[leaving]))
+            onward = _by_exponent(matrix_of(some, sums.size).dot, sums.ravel())
+            sums[own] = self._solved(WIDE.plus(values.ravel(), onward), marked, some)[own]
+        return sums
+
+    def _solved(self, values: Weights, rows: Flags, links: Arcs) -> Weights:
+        """`sums` by one elimination. `links` has at least those that leave the marked rows."""
+        semiring, flat = self.block.semiring, values.ravel()
         numbers, keep = wide_semiring(semiring), self.reached & np.repeat(rows, self._shape[1])
         keep &= reachable(keep & numbers.nonzero(flat), links.targets, links.sources)
         sums = numbers.zeros(len(flat))
@@ -185,10 +199,7 @@ class _BackOffPairs(ListedPairs):
 
     def sums(self, values: Weights, rows: Flags) -> Weights:
         table, sums = self.pattern.table, WIDE.zeros(self._shape)
-        sources = np.repeat(np.arange(len(table)), table.shape[1])
-        labels = components(len(table), sources, table.ravel())
-        for label in np.unique(labels[rows]).tolist():
-            own = np.flatnonzero(labels == label)
+        for own in self.pattern.components(rows):
             onward, moves = np.unique(table[own], return_inverse=True)
             outflow = partial(self._arcs.outflow, moves=moves.reshape(len(own), -1))
             found = right = WIDE.plus(values[own], _by_exponent(outflow, sums[onward]))
@@ -205,30 +216,29 @@ class _BackOffPairs(ListedPairs):
 
         places = np.full(self._shape[0], len(own))
         places[own] = np.arange(len(own))
-        moves, columns = places[self.pattern.table[own]], np.zeros((len(own) + 1, self._shape[1]))
-        columns[-1] = 1
-        exits = self._arcs.outflow(columns, moves) + self.block.final
-        columns[-1] = 0
-
-        def padded(vector: Floats) -> Floats:
-            columns[:-1] = vector.reshape(right.shape)
-            return columns
+        moves, arcs = places[self.pattern.table[own]], self._arcs
+        leaving = np.where(moves == len(own), 0, 1)  # to a column of ones; the others to zeros
+        exits = arcs.outflow(np.ones((1, self._shape[1])), leaving) + self.block.final
+        shape = right.T.shape  # a state's pairs stand together, as a sweep reads them
 
         def outflow(vector: Floats) -> Floats:
-            return self._arcs.outflow(padded(vector), moves).ravel()
+            return arcs.outflow(vector.reshape(right.shape), moves).ravel()
 
-        def swept(vector: Floats, added: Floats) -> Floats:
-            return self._arcs.sweep(padded(vector), moves, added).ravel()
+        def swept(vector: Floats) -> Floats:
+            return arcs.sweep(vector.reshape(shape), moves).ravel()
+
+        def constant(rows: Floats) -> Floats:
+            return arcs.sweep(np.zeros(shape), moves, rows.T).ravel()
 
         def inflow(vector: Floats) -> Floats:  # only to guess which states are often visited
-            return np.hstack(list(map(self.block.operators.inflow, vector.reshape(right.shape))))
+            rows = map(self.block.operators.inflow, vector.reshape(shape).T)
+            return np.column_stack(list(rows)).ravel()
 
         # A sweep is the step of a chain with the same sums, which needs about half the products.
-        zeros = np.zeros(right.shape)
-        system = KrylovSystem(partial(swept, added=zeros), inflow, swept(zeros, exits))
-        first = _by_exponent(partial(swept, zeros), right)
+        system = KrylovSystem(swept, inflow, constant(exits))
+        first = _by_exponent(constant, right)
         if (found := system.solve(first[:, None], transposed=False)) is not None:
-            return found.reshape(right.shape)
+            return found.reshape(shape).T
         # Zeros, long chains and a vast range all stop that method, and none stops the plain sum.
         total = gain = right.ravel()
         for _ in range(_MOST_SWEEPS):
@@ -278,7 +288,8 @@ def from_wide(values: Weights, semiring: AnySemiring) -> Weights:
 
 def keeps_back_off(operators: Storage) -> bool:
     """Whether the storage backs off, and has so many arcs that they are better not listed."""
-    return operators.n_states * operators.n_symbols > _LISTED_ARCS and operators.backs_off
+    large = operators.implicit or operators.n_states * operators.n_symbols > _LISTED_ARCS
+    return large and operators.backs_off
 
 
 def _by_exponent(product: Callable[[Floats], Floats], values: Weights) -> Weights:

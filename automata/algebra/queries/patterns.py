@@ -14,6 +14,7 @@ from automata.algebra.queries.suggestions import suggesting
 from automata.alphabet import UNKNOWN, Alphabet
 from automata.arrays import Flags, Indices
 from automata.errors import InvalidSetting, SemiringError, UnknownSymbol
+from automata.graphs.reachability import components
 from automata.limits import check_cells
 from automata.models.ma import MA
 from automata.models.parts import Parts
@@ -52,6 +53,12 @@ class Recogniser:
             (np.flatnonzero(own[classes.ravel()]), sources[kinds == kind], targets[kinds == kind])
             for kind, own in enumerate(sets)
         ]
+
+    def components(self, rows: Flags) -> list[Indices]:
+        """The strongly connected components of the marked states, each after those it leads to."""
+        sources = np.repeat(np.arange(len(self)), self.table.shape[1])
+        labels = components(len(self), sources, self.table.ravel())
+        return [np.flatnonzero(labels == label) for label in np.unique(labels[rows]).tolist()]
 
     def counting(self, length: int) -> "Recogniser":
         """What matches and has `length` symbols: a copy for each count, then a dead state."""

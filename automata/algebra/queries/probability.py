@@ -4,6 +4,7 @@ Defined for whatever `distribution` takes. Each costs one linear solve on the pa
 and a pattern state, or with a length, that many products. Prefixes add two forward passes.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from typing import cast, overload
@@ -21,13 +22,16 @@ from automata.algebra.queries.pairs import Pairs, from_wide
 from automata.algebra.queries.patterns import Pattern, Recogniser, any_word
 from automata.algebra.totals import expectations
 from automata.alphabet import Word
-from automata.arrays import Floats
+from automata.arrays import Floats, Weights
 from automata.engine.corpus.encoding import OnUnknown
-from automata.errors import Argument, Divergent, InvalidSetting, WordIndex
+from automata.errors import Argument, Divergent, InvalidSetting, LimitExceeded, WordIndex
 from automata.models.clipped import Clipped
 from automata.models.distribution import Distribution
 from automata.models.ma import MA, AnyModel, ModelOver, Summing, T
+from automata.models.parts import Parts
+from automata.models.stochastic import PFA
 from automata.semirings.base import Ordered
+from automata.semirings.wide import floats_of
 
 
 @overload
@@ -111,6 +115,8 @@ def expected_length(
     if after is None:
         if isinstance(model, Clipped):
             model = model.model if model.stops and is_unclipped(model) else as_stochastic(model)
+        if isinstance(model, PFA) and model.semiring.sums_floats:
+            return _mean_length(model.working)
         return expectations.expected_length(cast(AnyModel, model))
     from automata.algebra.queries.prefixes import Prefixes
 
@@ -118,10 +124,21 @@ def expected_length(
     if not found.stops:
         raise Divergent("a process never stops, so its words have no length to average")
     prefixes = Prefixes(found, any_word(found.alphabet), after, unknown)
-    pairs, means = prefixes.pairs, np.zeros(len(prefixes.words))
-    lengths = pairs.sums(pairs.step(pairs.totals()[None]), np.ones(1, np.bool_))
-    means[prefixes.possible] = prefixes.means(lengths, prefixes.possible)
+    means = np.zeros(len(prefixes.words))
+    means[prefixes.possible] = prefixes.means(_lengths(prefixes.pairs), prefixes.possible)
     return means
+
+
+def _lengths(pairs: Pairs) -> Weights:
+    """The mean number of symbols to come from each state, in the product with `any_word`."""
+    return pairs.sums(pairs.step(pairs.totals()[None]), np.ones(1, np.bool_))
+
+
+def _mean_length(model: Parts) -> float:
+    pairs = Pairs(model, any_word(model.alphabet))
+    if math.isinf(mean := float(floats_of(pairs.total(_lengths(pairs)))[0])):
+        raise LimitExceeded("the mean length is too large for a float; use over(RATIONAL)")
+    return mean
 
 
 def _after(

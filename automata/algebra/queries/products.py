@@ -54,7 +54,7 @@ def product_storage(pairs: ListedPairs, keep: Flags, values: Weights | None = No
 def factored_product(pairs: ListedPairs, keep: Flags, values: Weights) -> Storage | None:
     """`product_storage` for chances, unlisted. None if that gains nothing, or floats lack range."""
     arrays, table, keep = pairs.block.operators, pairs.pattern.table, keep.reshape(values.shape)
-    size, live = int(keep.sum()), keep.any(axis=1)
+    size, live = int(keep.sum()), np.asarray(keep.any(axis=1))
     if not arrays.semiring.arithmetic or arrays.n_symbols * size**2 <= _SMALL_CELLS:
         return None
     if live.sum() < 2 or not (whole := arrays.as_arrays()):

@@ -5,9 +5,10 @@ own arcs hide. Each such run is summed from a segment tree. A product costs the 
 at most the log of the number of symbols.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from automata.arrays import Flags, Floats, Indices, offsets_of
 from automata.engine.simd.jit import inlined, lean_kernel
@@ -16,36 +17,47 @@ from automata.storage.base import Arcs, Storage
 
 _SHORT_RUN = 8
 
+_Places: TypeAlias = NDArray[np.uint32]  # a signed index costs a test for being negative
+
 
 class NestedArcs(NamedTuple):
     """A back-off model in which a fallback has an arc on every symbol that its state has one on."""
 
-    sources: Indices
-    symbols: Indices
-    targets: Indices
+    sources: _Places
+    symbols: _Places
+    targets: _Places
     weights: Floats
-    runs: Indices
-    """A row for each run of arcs that a state takes from its fallback: state, first, last."""
+    leaves: _Places
+    """The arcs that some state inherits."""
+    runs: _Places
+    """A row for each run of `leaves` that a state takes from its fallback: state, first, last."""
     fallbacks: Indices
     discounts: Floats
 
     def outflow(self, columns: Floats, moves: Indices) -> Floats:
-        """For each row of `moves`, the sum of A[symbol] times `columns[row[symbol]]`."""
-        return self._added(np.zeros((len(moves), len(self.fallbacks))), columns, moves, 0)
+        """For each row of `moves`, the sum of A[symbol] times `columns[row[symbol]]`.
 
-    def sweep(self, columns: Floats, moves: Indices, right: Floats) -> Floats:
-        """`right` plus `outflow`, by a Gauss-Seidel sweep whose results replace the first columns.
+        A move beyond the last column leads to zeros.
+        """
+        return self._sums(columns.T, moves, None, swept=False).T
+
+    def sweep(self, columns: Floats, moves: Indices, right: Floats | None = None) -> Floats:
+        """`right` plus `outflow`, by a Gauss-Seidel sweep. The arrays are indexed [state, row].
 
         It runs from the last state to the first. Most of an n-gram's arcs lead to a longer context,
         which is a later state, so one sweep follows a word for several symbols.
         """
-        return self._added(np.array(right, float, order="C"), columns, moves, len(moves))
+        return self._sums(columns, moves, right, swept=True)
 
-    def _added(self, sums: Floats, columns: Floats, moves: Indices, n_swept: int) -> Floats:
-        given = np.require(columns, float, ["C", "W"]), np.require(moves, np.int64, ["C", "W"])
-        room = np.empty(2 * len(self.weights)), np.empty(len(self.fallbacks) + 1)
-        _add_inherited(self, *given, *room, sums)
-        _add_own(self, *given, n_swept, sums)
+    def _sums(
+        self, columns: Floats, moves: Indices, right: Floats | None, *, swept: bool
+    ) -> Floats:
+        columns, sums = np.require(columns, float, ["C", "W"]), np.zeros((len(columns), len(moves)))
+        turned = np.array(moves.T, np.uint32, order="C")
+        _add_inherited(self, columns, turned, np.empty(2 * len(self.leaves)), sums)
+        if right is not None:
+            sums += right
+        _add_own(self, columns, turned, sums if swept else columns, sums)
         return sums
 
     def leading_to(self, marked: Flags, n_symbols: int) -> Flags:
@@ -75,55 +87,88 @@ def nested_arcs(operators: Storage) -> NestedArcs:
     if len(keys) > given:
         whole = BackOff(operators.semiring, width, own, fallbacks, discounts)
         own = Arcs(sources, symbols, *whole.resolve(sources, symbols))
-    runs = _runs(sources, hidden, fallbacks)
-    copies = own.targets.copy(), own.weights.copy(), runs, fallbacks.copy(), discounts.copy()
-    return NestedArcs(sources, symbols, *copies)
+    states, firsts, lasts = _runs(sources, hidden, fallbacks)
+    opened, closed = (np.bincount(ends, minlength=len(keys) + 1) for ends in (firsts, lasts))
+    inherited = np.cumsum(opened - closed)[:-1] > 0
+    places = offsets_of(inherited.astype(np.int64))
+    runs = np.column_stack([states, places[firsts], places[lasts]])
+    # Short runs of one length stand together, so that the processor predicts their branches.
+    kinds = 2 * np.minimum(lasts - firsts, _SHORT_RUN) + ((runs[:, 1] + places[-1]) & 1)
+    runs = runs[np.argsort(kinds.astype(np.uint8), kind="stable")]
+    sources, symbols, targets, leaves, runs = (
+        each.astype(np.uint32)
+        for each in (sources, symbols, own.targets, np.flatnonzero(inherited), runs)
+    )
+    copies = own.weights.copy(), leaves, runs, fallbacks.copy(), discounts.copy()
+    return NestedArcs(sources, symbols, targets, *copies)
 
 
-def _runs(sources: Indices, hidden: Indices, fallbacks: Indices) -> Indices:
+def _runs(sources: Indices, hidden: Indices, fallbacks: Indices) -> tuple[Indices, ...]:
     """A state's arcs hide those at `hidden`. A run ends at each, and at its fallback's last arc."""
     starts = offsets_of(np.bincount(sources, minlength=len(fallbacks)))
     states = np.insert(sources, starts[1:], np.arange(len(fallbacks)))
     firsts = np.insert(hidden + 1, starts[:-1], starts[fallbacks])
     lasts = np.insert(hidden, starts[1:], starts[fallbacks + 1])
     kept = np.flatnonzero((fallbacks[states] >= 0) & (firsts < lasts))
-    # Short runs of one length stand together, so that the processor predicts their branches.
-    lengths = np.minimum(lasts - firsts, _SHORT_RUN).astype(np.uint8)[kept]
-    kinds = 2 * lengths + ((firsts[kept] + len(sources)) & 1).astype(np.uint8)
-    return np.column_stack([states, firsts, lasts])[kept[np.argsort(kinds, kind="stable")]]
+    return states[kept], firsts[kept], lasts[kept]
 
 
 @lean_kernel
 def _add_inherited(
-    arcs: NestedArcs, columns: Floats, moves: Indices, tree: Floats, inherited: Floats, sums: Floats
+    arcs: NestedArcs, columns: Floats, moves: _Places, tree: Floats, sums: Floats
 ) -> None:
-    """The last entry of `inherited` stays zero, for the states that have no fallback."""
-    count, runs = len(arcs.weights), arcs.runs
-    for row in range(len(moves)):
-        for arc in range(count):
-            onward = columns[moves[row, arcs.symbols[arc]], arcs.targets[arc]]
-            tree[count + arc] = arcs.weights[arc] * onward
+    """`sums` starts as zeros."""
+    count, runs, width = len(arcs.leaves), arcs.runs, sums.shape[1]
+    for row in range(width):
+        for leaf in range(count):
+            arc = arcs.leaves[leaf]
+            column = moves[arcs.symbols[arc], row]
+            onward = columns[arcs.targets[arc], column] if column < columns.shape[1] else 0.0
+            tree[count + leaf] = arcs.weights[arc] * onward
         for node in range(count - 1, 0, -1):
             tree[node] = tree[2 * node] + tree[2 * node + 1]
-        for state in range(len(inherited)):
-            inherited[state] = 0.0
         for run in range(len(runs)):
-            inherited[runs[run, 0]] += _run_sum(tree, count + runs[run, 1], count + runs[run, 2])
-        for state in range(len(arcs.fallbacks)):
-            rest = inherited[state] + inherited[arcs.fallbacks[state]]
-            inherited[state] = rest * arcs.discounts[state]
-            sums[row, state] += inherited[state]
+            sums[runs[run, 0], row] += _run_sum(tree, count + runs[run, 1], count + runs[run, 2])
+    if width == 1:  # a constant lets the compiler drop the inner loop
+        _inherit(arcs, sums, 1)
+    else:
+        _inherit(arcs, sums, width)
+
+
+@inlined
+def _inherit(arcs: NestedArcs, sums: Floats, width: int) -> None:
+    for state in range(len(sums)):
+        fallback, discount = arcs.fallbacks[state], arcs.discounts[state]
+        if fallback >= 0:
+            for row in range(width):
+                sums[state, row] = (sums[state, row] + sums[fallback, row]) * discount
 
 
 @lean_kernel
-def _add_own(arcs: NestedArcs, columns: Floats, moves: Indices, n_swept: int, sums: Floats) -> None:
-    for arc in range(len(arcs.weights) - 1, -1, -1):
+def _add_own(
+    arcs: NestedArcs, columns: Floats, moves: _Places, later: Floats, sums: Floats
+) -> None:
+    """An arc to a later state reads `later`."""
+    if sums.shape[1] == 1:
+        _follow(arcs, columns, moves, later, sums, 1)
+    else:
+        _follow(arcs, columns, moves, later, sums, sums.shape[1])
+
+
+@inlined
+def _follow(
+    arcs: NestedArcs, columns: Floats, moves: _Places, later: Floats, sums: Floats, width: int
+) -> None:
+    for place in range(len(arcs.weights) - 1, -1, -1):
+        arc = np.uint32(place)
         source, symbol, target = arcs.sources[arc], arcs.symbols[arc], arcs.targets[arc]
-        n_ready = n_swept * (target > source)
-        for row in range(len(moves)):
-            column = moves[row, symbol]
-            onward = sums[column, target] if column < n_ready else columns[column, target]
-            sums[row, source] += arcs.weights[arc] * onward
+        onward, weight = columns, arcs.weights[arc]
+        if target > source:
+            onward = later
+        for row in range(width):
+            column = moves[symbol, row]
+            if column < columns.shape[1]:
+                sums[source, row] += weight * onward[target, column]
 
 
 @inlined

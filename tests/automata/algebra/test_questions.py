@@ -76,9 +76,11 @@ BEGINS = np.array([beginning(prefix, WORDS) for prefix in PREFIXES])
 
 @pytest.fixture
 def kind(request, monkeypatch):
-    """A small back-off model that is called large is treated as large ones are."""
+    """A small model that is called large is treated as large ones are."""
     if request.param.startswith("large "):
         monkeypatch.setattr(pairs, "_LISTED_ARCS", 0)
+        monkeypatch.setattr(pairs, "_COMPONENT_ARCS", 0)
+        monkeypatch.setattr(products, "_SMALL_CELLS", 0)
         monkeypatch.setattr(backoff, "_MOST_EXPLICIT_ARCS", 0)
     return request.param.removeprefix("large ")
 
@@ -92,6 +94,7 @@ def test_answers_are_sums_over_words(kind):
         assert probability(model, pattern, after=PREFIXES) == pytest.approx(
             given @ matches, abs=1e-8
         )
+    assert expected_length(model) == pytest.approx(weights @ list(map(len, words)), abs=1e-9)
     left = given @ list(map(len, words)) - list(map(len, PREFIXES))
     assert expected_length(model, after=Sample(PREFIXES)) == pytest.approx(left, abs=1e-7)
 
@@ -105,8 +108,12 @@ def test_conditioning_keeps_the_ratios_of_matches(kind, tmp_path):
         assert matching(pattern, given.sample(50, seed=0)).all()
         assert probability(given, "0*") == pytest.approx(wanted @ MATCHES["0*"], abs=1e-7)
     save(given := condition(model, PATTERNS[0]), tmp_path / "given.json")
+    # Factors are saved as the arcs that they stand for, whose sums round differently.
+    rounding = 1e-13 * any(part.as_product() for part, _ in given.operators.blocks())
     for copy in (load(tmp_path / "given.json"), pickle.loads(pickle.dumps(given))):
-        assert np.array_equal(copy.log_prob(words[:40]), given.log_prob(words[:40]))
+        assert np.array_equal(copy.weights(words[:40]), given.weights(words[:40]))
+        wanted = pytest.approx(given.log_prob(words[:40]), rel=rounding, abs=0)
+        assert copy.log_prob(words[:40]) == wanted
 
 
 @pytest.mark.parametrize("kind", ["process", "hmm", "blocks", "large blocks"], indirect=True)
@@ -194,6 +201,7 @@ def test_a_sweep_is_a_gauss_seidel_step():
     model, random = random_model("backoff", seed=3), np.random.default_rng(0)
     matrices, moves = model.operators.dense(), np.array([[0, 1], [2, 0]])
     columns, right = np.split(random.random((5, model.n_states)), [3])
+    columns[2] = 0
     wanted = columns.copy()
     for state in reversed(range(model.n_states)):
         own = model.operators.stored_arcs().arcs
@@ -203,7 +211,8 @@ def test_a_sweep_is_a_gauss_seidel_step():
             onward = np.where(fresh, wanted[moves[row, symbol]], columns[moves[row, symbol]])
             earlier = wanted[row, state] if symbol else right[row, state]
             wanted[row, state] = earlier + matrices[symbol, state] @ onward
-    assert nested_arcs(model.operators).sweep(columns, moves, right) == pytest.approx(wanted[:2])
+    found = nested_arcs(model.operators).sweep(columns[:2].T, moves, right.T)
+    assert found == pytest.approx(wanted[:2].T)
 
 
 def test_a_clipped_model_agrees_with_its_own_scores():
