@@ -75,7 +75,7 @@ class StoredArcs(NamedTuple):
     discounts: Weights | None = None
 
 
-class Factors(NamedTuple):
+class ProductFactors(NamedTuple):
     """The product of `arrays` with a deterministic automaton, pushed by a value for each pair.
 
     Its states are the pairs that have a scale, row by row. An arc weighs what it does in `arrays`,
@@ -171,7 +171,7 @@ class Storage(ABC):
         """The matrices with one shared transition matrix, if every block is `factored`."""
         return self.as_arrays() if self.factored else None
 
-    def as_product(self) -> Factors | None:
+    def as_product(self) -> ProductFactors | None:
         """The factors of the matrices, if they are held so."""
         return None
 

@@ -12,7 +12,7 @@ import numpy as np
 from automata.arrays import Flags, Indices, Weights, frozen, offsets_of
 from automata.semirings.base import AnySemiring
 from automata.semirings.maps import WeightMap
-from automata.storage.base import Arcs, ArrayStorage, Factors, Rows, Storage, check_arcs
+from automata.storage.base import Arcs, ArrayStorage, ProductFactors, Rows, Storage, check_arcs
 from automata.storage.dense import Dense
 from automata.storage.sparse import Sparse, joined
 
@@ -23,7 +23,7 @@ _DENSE_CELLS = 1 << 24
 class PushedProduct(Storage):
     """The matrices that `factors` stand for, over plain floats."""
 
-    def __init__(self, factors: Factors) -> None:
+    def __init__(self, factors: ProductFactors) -> None:
         for array in factors[1:]:
             frozen(array)
         self._factors, self.semiring = factors, factors.arrays.semiring
@@ -33,7 +33,7 @@ class PushedProduct(Storage):
     def __reduce__(self) -> tuple[object, ...]:
         return PushedProduct, (self._factors,)
 
-    def as_product(self) -> Factors:
+    def as_product(self) -> ProductFactors:
         return self._factors
 
     def as_arrays(self) -> ArrayStorage | None:
@@ -99,7 +99,7 @@ class PushedProduct(Storage):
         arrays, table, scales, exponents = self._factors
         chosen = arrays.relabelled(symbols).as_arrays()
         assert chosen is not None
-        return PushedProduct(Factors(chosen, table[:, symbols], scales, exponents))
+        return PushedProduct(ProductFactors(chosen, table[:, symbols], scales, exponents))
 
     def _only(self, symbol: int) -> Storage:
         return self.relabelled(np.array([symbol]))._listed()

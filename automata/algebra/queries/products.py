@@ -19,7 +19,7 @@ from automata.limits import MAX_STATES, check_limit
 from automata.semirings.base import AnySemiring
 from automata.semirings.wide import BITS
 from automata.storage.backoff import BackOff, back_off_arcs
-from automata.storage.base import Arcs, Factors, Storage, check_arcs
+from automata.storage.base import Arcs, ProductFactors, Storage, check_arcs
 from automata.storage.dense import Dense
 from automata.storage.product import PushedProduct, is_roomy
 from automata.storage.sparse import joined, packed
@@ -69,7 +69,7 @@ def factored_product(pairs: ListedPairs, keep: Flags, values: Weights) -> Storag
         return None
     # A row with no pairs leads nowhere, so that no weight is divided by its unit.
     table = np.where(live[:, None], table, np.arange(len(table))[:, None])
-    return PushedProduct(Factors(whole, table, np.ldexp(mantissas, powers), exponents))
+    return PushedProduct(ProductFactors(whole, table, np.ldexp(mantissas, powers), exponents))
 
 
 def _paired(

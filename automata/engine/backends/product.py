@@ -30,7 +30,7 @@ from automata.engine.simd.jit import kernel, lean_kernel
 from automata.engine.sparse.graph import Graph
 from automata.engine.sparse.sampling import search_sums
 from automata.semirings.base import AnyOrdered
-from automata.storage.base import Factors
+from automata.storage.base import ProductFactors
 
 _LEAST_SHARE = 1e-150  # of a forward vector's sum; a smaller weight may be mostly underflow
 _CHUNK_CELLS = 1 << 23
@@ -47,7 +47,7 @@ class ProductBackend(HiddenStateBackend):
     def __init__(
         self,
         initial: Floats,
-        factors: Factors,
+        factors: ProductFactors,
         final: Floats,
         listed: Callable[[], DenseBackend | SparseBackend],
     ) -> None:
