@@ -12,10 +12,25 @@ import numpy as np
 from automata.arrays import Codes, Flags, Floats, Indices
 from automata.engine.dense.forward import DenseModel
 from automata.engine.dense.single_word import fill_messages
-from automata.engine.dense.tables import make_tables, transposed_rows
-from automata.engine.simd.jit import inner, kernel
-from automata.engine.simd.vectors import LANES, load, total
-from automata.semirings.floats import NONNEGATIVE
+from automata.engine.dense.tables import padded_rows, single_tables, transposed_rows
+from automata.engine.simd.jit import inlined, inner, kernel
+from automata.engine.simd.vectors import (
+    LANES,
+    Rows,
+    add,
+    add_product,
+    at_least,
+    divide,
+    entry,
+    filled,
+    load,
+    maximum,
+    minimum,
+    store,
+    times,
+    total,
+    where,
+)
 from learning.bayes.pieces import PieceGroup
 from learning.estimation.parameters import Parameters
 
@@ -23,19 +38,21 @@ _LEAST_MASS = 2e-3  # a pair is compared where either state has this share of th
 # Likelihood ratios are clipped, and logged after this many, to keep their products within range.
 _LEAST_RATIO, _RATIOS_PER_LOG = 1e-4, 64
 _SMALL_PARTNER = 0.05  # of a state's visits
+_ALPHA, _BETA, _EMITTED, _AFTER = range(4)  # the rows that describe one position
 
 
 def merge_losses(groups: list[PieceGroup], counts: Parameters) -> Floats:
     """The loss in nats on these pieces, for each pair of states; they mix as their visits do."""
     parameters, visits = counts.normalised(), counts.visits + 1e-3
     shares, storage = visits[:, None] / np.add.outer(visits, visits), parameters.storage()
-    losses = np.zeros_like(shares)
+    losses, shares = np.zeros_like(shares), padded_rows(shares)
     for resumed, _, sample in groups:
         words, initial = sample.encoded, parameters.initial[int(resumed)]
         words, own = (words.shifted, storage.with_gap()) if words.has_gaps else (words, storage)
-        tables = make_tables(NONNEGATIVE, initial, own, parameters.final, stochastic=True)
+        tables = single_tables(initial, own, parameters.final)
+        emissions = padded_rows(own.emissions)
         text = words.symbols, words.offsets, sample.finished.copy()
-        _add_losses(tables, transposed_rows(tables), *text, shares, losses)
+        _add_losses(tables, transposed_rows(tables), *text, emissions, shares, losses)
     return np.asarray(losses + losses.T)
 
 
@@ -58,64 +75,68 @@ def cheapest_pairs(losses: Floats, visits: Floats) -> list[tuple[int, int]]:
 @kernel
 def _add_losses(
     tables: DenseModel,
-    transposed: Floats,
+    transposed: Rows,
     symbols: Codes,
     offsets: Indices,
     finished: Flags,
+    emissions: Floats,
     shares: Floats,
     losses: Floats,
 ) -> None:
     """Add each position's losses, each in the row of the pair's more probable state there."""
-    size, width, longest = tables.n_states, tables.vectors.shape[1], np.diff(offsets).max()
-    forward, backward = np.zeros((longest + 1, width)), np.empty((longest + 1, size))
-    ratios, pending, after = np.ones((size, size)), np.zeros(size), np.zeros(size)
+    size, width, longest = tables.n_states, shares.shape[1], np.diff(offsets).max()
+    forward, backward = np.zeros((longest + 1, width)), np.zeros((longest + 1, width))
+    ratios, pending, here = np.ones((size, width)), np.zeros(size), np.zeros((4, width))
     for index in range(len(finished)):
         word = symbols[offsets[index] : offsets[index + 1]]
         fill_messages(tables, transposed, word, finished[index], forward, backward)
         for place in range(len(word) + finished[index]):
-            alpha, beta = forward[place], backward[place]
-            # A factored state that is merged forgets what it emitted before it moves on.
-            forgets = tables.factored and place < len(word)
-            emitted = tables.emissions[word[place]] if forgets else beta
-            for state in range(size if tables.factored else 0):
-                after[state] = beta[state] / emitted[state] if forgets else 0.0
             least = 0.0
             for column in range(0, width, LANES):
-                least += _LEAST_MASS * total(load(forward, place, column))
+                alpha, beta = load(forward, place, column), load(backward, place, column)
+                emitted, after = beta, filled(1, 0.0)
+                # A factored state that is merged forgets what it emitted before it moves on.
+                if tables.factored and place < len(word):
+                    emitted = load(emissions, word[place], column)
+                    after = where(emitted, divide(beta, emitted), 0.0)
+                store(alpha, here, _ALPHA, column)
+                store(beta, here, _BETA, column)
+                store(emitted, here, _EMITTED, column)
+                store(after, here, _AFTER, column)
+                least += _LEAST_MASS * total(alpha)
             for state in range(size):
-                if alpha[state] >= least:
-                    _multiply(ratios[state], state, shares[state], alpha, beta, emitted, after)
+                if entry(here, _ALPHA, state) >= least:
+                    _multiply(ratios, state, shares, here)
                     pending[state] += 1
-                    if pending[state] % _RATIOS_PER_LOG == 0:
+                    if pending[state] == _RATIOS_PER_LOG:
                         _take_logs(losses[state], ratios[state])
+                        pending[state] = 0
     for state in range(size):
         _take_logs(losses[state], ratios[state])
 
 
-@inner
-def _multiply(
-    ratios: Floats,
-    state: int,
-    shares: Floats,
-    alpha: Floats,
-    beta: Floats,
-    emitted: Floats,
-    after: Floats,
-) -> None:
+@inlined
+def _multiply(ratios: Floats, state: int, shares: Floats, here: Floats) -> None:
     """Multiply in the likelihood ratio of merging `state` with each less probable one.
 
-    `after` is the backward vector after the emission, where a merge makes the two independent.
+    Row `_AFTER` is the backward vector after the emission, where a merge makes the two independent.
     """
-    own_alpha, own_beta = alpha[state], beta[state]
-    own_emitted, own_after = emitted[state], after[state]
-    for other in range(len(ratios)):
-        share, both = shares[other], own_alpha + alpha[other]
-        ratio = 1 - (own_alpha - share * both) * (own_beta - beta[other])
-        spread = (own_emitted - emitted[other]) * (own_after - after[other])
-        ratio -= both * share * (1 - share) * spread
-        ratio = ratio if ratio > _LEAST_RATIO else _LEAST_RATIO
-        ratio = ratio if ratio < 1 / _LEAST_RATIO else 1 / _LEAST_RATIO
-        ratios[other] *= ratio if alpha[other] < own_alpha else 1.0
+    own_alpha, own_beta = entry(here, _ALPHA, state), entry(here, _BETA, state)
+    own_emitted, own_after = entry(here, _EMITTED, state), entry(here, _AFTER, state)
+    for column in range(0, ratios.shape[1], LANES):
+        share, alpha = load(shares, state, column), load(here, _ALPHA, column)
+        taken = times(share, add(alpha, own_alpha))
+        spread = times(
+            add(load(here, _EMITTED, column), -own_emitted),
+            add(load(here, _AFTER, column), -own_after),
+        )
+        ratio = times(times(taken, add(share, -1.0)), spread)
+        ratio = add_product(
+            ratio, add(taken, -own_alpha), add(times(load(here, _BETA, column), -1.0), own_beta)
+        )
+        ratio = minimum(maximum(add(ratio, 1.0), _LEAST_RATIO), 1 / _LEAST_RATIO)
+        ratio = where(at_least(alpha, own_alpha), 1.0, ratio)
+        store(times(load(ratios, state, column), ratio), ratios, state, column)
 
 
 @inner

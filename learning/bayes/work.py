@@ -41,10 +41,11 @@ def check_effort(effort: float) -> None:
     check_number("effort", effort, maximum=MAX_EFFORT, exclusive=True)
 
 
-def allowance(pieces: Pieces, effort: float) -> float:
-    """The work of one run. It grows as the 3/2 power of a small text's size, and then slowly."""
+def allowance(pieces: Pieces, effort: float, usual_text: int = _USUAL_TEXT) -> float:
+    """The work of one run. It grows as the 3/2 power of a small text's size, then stays, and from
+    `usual_text` tokens on grows slowly."""
     size = pieces.n_tokens
-    large = _USUAL_ALLOWANCE * float(np.clip((size / _USUAL_TEXT) ** 0.7, 1, 3))
+    large = _USUAL_ALLOWANCE * float(np.clip((size / usual_text) ** 0.7, 1, 3))
     return effort * min(large, size * max(100, 4 * math.sqrt(size)))
 
 

@@ -31,7 +31,7 @@ Model: TypeAlias = PFA[NonNegative]
 
 _ASSESSING_SHARE = 0.15  # of a Langevin run's work
 _USED_TOKENS = 0.995  # the states that hold this share of the tokens are a run's size
-_DRAWS, _MOST_DRAWN_CELLS = 16, 2**22  # for all the Langevin runs together
+_DRAWS, _MOST_DRAWN_CELLS = 12, 2**21  # for a Langevin run that has all the weight
 
 
 class Job(NamedTuple):
@@ -58,8 +58,8 @@ class Candidate(ABC):
     def model(self) -> Model:
         """The model as it stands."""
 
-    def finished(self, job: Job, weight: float) -> list[Model]:
-        """Models that have seen every word, to share this `weight` in the mixture equally."""
+    def finished(self, job: Job, share: float) -> list[Model]:
+        """Models that have seen every word, to be mixed equally, for that share of the work."""
         return [self.model()]
 
 
@@ -135,8 +135,8 @@ class GibbsRun(SampledRun):
         super().__init__(job.pieces, recipe, settle(self._chain, job.work / 8), [])
         self.position = Parameters(*(np.where(part >= 1, part, 0) for part in self._counts))
 
-    def finished(self, job: Job, weight: float) -> list[Model]:
-        return [self._built(conclude(self._resumed(job), job.work).counts)]
+    def finished(self, job: Job, share: float) -> list[Model]:
+        return [self._built(conclude(self._resumed(job), job.work * share).counts)]
 
     def smallest(self, job: Job) -> Model:
         chain = self._resumed(job)
@@ -167,9 +167,9 @@ class LangevinRun(SampledRun):
         super().__init__(pieces, recipe, assess(chain, _ASSESSING_SHARE * work), earlier)
         self.position = chain.position
 
-    def finished(self, job: Job, weight: float) -> list[Model]:
+    def finished(self, job: Job, share: float) -> list[Model]:
         most = min(_DRAWS, _MOST_DRAWN_CELLS / self.position.size)
-        work, count = job.work * min(1.0, 2 * weight), max(1, round(most * weight))
+        work, count = job.work * share, max(1, round(most * share))
         return [self._built(each.counts) for each in draw(self._resumed(job), work, count)]
 
     def smallest(self, job: Job) -> Model:

@@ -28,7 +28,7 @@ from learning.ensemble.candidates import (
     NGramCandidate,
     SampledRun,
 )
-from learning.ensemble.scheduler import LEAST_GAIN, USUAL_TASKS, Scheduler, Standing, Task
+from learning.ensemble.scheduler import USUAL_TASKS, Scheduler, Standing, Task
 from learning.ensemble.stacking import Stack, stack
 from learning.progress import report
 
@@ -36,6 +36,11 @@ _T = TypeVar("_T")
 
 _WITHHELD_SHARE, _SEARCHED_EMPHASIS = 0.1, 0.02
 _FEWEST_TASKS = 6
+_USUAL_TEXT = 1_000_000  # tokens; up to here a run is lengthened by what it gains, not by the text
+# The work that may be spent for little gain. A longer text than this measures gains more surely.
+_PATIENCE, _PATIENT_TEXT = 60_000_000, 400_000
+_WORTHWHILE, _WORTHWHILE_A_TOKEN = 3.0, 1.5e-4  # the nats that a round has to gain
+_LEAST_GAIN = 1.0  # the nats by which a mixture must do better, to count as better
 _WORDS_TO_PROVE_DETERMINISM = 10_000
 _LEAST_LANGEVIN_WORK = 150_000  # a step costs so much in Python that less would go nowhere
 
@@ -46,6 +51,7 @@ class Ensemble:
     Attributes:
         work: The allowance of each task.
         emphasis: How much each word of the pieces counts when candidates are compared.
+        scored_tokens: The tokens in those words, counted likewise.
         history: The mixture's left-out log-likelihood after each round.
     """
 
@@ -53,10 +59,13 @@ class Ensemble:
         self._budget, self._done = max(_FEWEST_TASKS, USUAL_TASKS * math.sqrt(effort)), 0
         self.sample, self._seeds = sample, ([seed, number] for number in count(1))
         self.pieces = pieces = Pieces(sample, np.random.default_rng(seed), _WITHHELD_SHARE)
-        self.work = allowance(pieces, effort * USUAL_TASKS / self._budget)
+        length = effort * USUAL_TASKS / self._budget
+        self.work = allowance(pieces, length, usual_text=_USUAL_TEXT)
+        self._patience = effort * _PATIENCE * min(1, _PATIENT_TEXT / pieces.n_tokens) / self.work
         withheld = pieces.withheld_shares()
         searched = _SEARCHED_EMPHASIS if withheld.any() else 1.0
         self.emphasis = pieces.copy_weights * (withheld + searched * (1 - withheld))
+        self.scored_tokens = float((self.emphasis * pieces.by_word(pieces.sizes)).sum())
         self.ngram, self.runs = NGramCandidate(sample, pieces), list[SampledRun]()
         self.history: list[float] = []
 
@@ -68,7 +77,7 @@ class Ensemble:
         """Make rounds of runs. True if they stopped helping before all were made."""
         sizes = len(self.pieces.alphabet), supported_states(self.pieces)
         langevin = self.work >= _LEAST_LANGEVIN_WORK
-        return Scheduler(self._budget, *sizes, langevin=langevin).run(self._round)
+        return Scheduler(self._budget, self._patience, *sizes, langevin=langevin).run(self._round)
 
     def score(self, candidate: Candidate) -> float:
         """The left-out log-likelihood of one candidate, each word counting as `emphasis` says."""
@@ -88,9 +97,12 @@ class Ensemble:
         return self._alone(0).weights if self.memoryless() else self._stacked()[0].weights
 
     def finish(self, weights: Floats) -> list[list[Model]]:
-        """For each candidate that has weight, its models once it has seen every word."""
-        pairs = zip(self.candidates, weights.tolist(), strict=True)
-        calls = [partial(each.finished, weight=weight) for each, weight in pairs if weight]
+        """For each candidate that has weight, its models once it has seen every word.
+
+        Work in proportion to the weights would leave the light candidates too noisy.
+        """
+        pairs = zip(self.candidates, np.sqrt(weights).tolist(), strict=True)
+        calls = [partial(each.finished, share=share) for each, share in pairs if share]
         return list(self.perform(calls))
 
     def perform(self, calls: Sequence[Callable[[Job], _T]]) -> Iterator[_T]:
@@ -106,22 +118,28 @@ class Ensemble:
     def _round(self, tasks: list[Task]) -> Standing:
         expected = max(round(self._budget), self._done + len(tasks))
         report("chains", self._done, expected)
-        for runs in self.perform([partial(self._made, task) for task in tasks]):
-            self.runs += runs
-            self._done += 1
-            report("chains", self._done, expected)
+        slots: list[SampledRun | None] = [None] * len(tasks)
+
+        def make(at: int, job: Job) -> None:
+            slots[at] = self._made(tasks[at], job)
+
+        try:
+            for _ in self.perform([partial(make, at) for at in range(len(tasks))]):
+                self._done += 1
+                report("chains", self._done, expected)
+        finally:  # after Ctrl-C, a run is kept even if an earlier one had not finished
+            self.runs += filter(None, slots)
         (weights, score), deterministic = self._stacked()
         self.history.append(score / self.emphasis.mean())
-        return Standing([run.summary for run in self.runs], weights, score, deterministic)
+        final = deterministic or self.memoryless()
+        unit = max(_WORTHWHILE, _WORTHWHILE_A_TOKEN * self.scored_tokens)
+        return Standing([run.summary for run in self.runs], weights, score / unit, final)
 
-    def _made(self, task: Task, job: Job) -> list[SampledRun]:
-        recipe = task.recipe
+    def _made(self, task: Task, job: Job) -> SampledRun:
+        recipe, job = task.recipe, job._replace(work=task.share * job.work)
         if task.parent is not None:
-            return [LangevinRun(job, recipe, self.runs[task.parent], recipe.n_states)]
-        run = GibbsRun(job, recipe) if recipe.sampler == "Gibbs" else LangevinRun(job, recipe)
-        if not task.refine:
-            return [run]
-        return [run, LangevinRun(job._replace(work=job.work / 2), recipe, run)]
+            return LangevinRun(job, recipe, self.runs[task.parent], recipe.n_states)
+        return GibbsRun(job, recipe) if recipe.sampler == "Gibbs" else LangevinRun(job, recipe)
 
     def _stacked(self) -> tuple[Stack, bool]:
         """The best mixture, and whether the source has proved to be deterministic.
@@ -131,7 +149,10 @@ class Ensemble:
         mixed = stack(np.array([each.left_out for each in self.candidates]), self.emphasis)
         if len(self.emphasis) >= _WORDS_TO_PROVE_DETERMINISM:
             for index, run in enumerate(self.runs, 1):
-                if run.recipe.deterministic and self.score(run) > mixed.log_likelihood - LEAST_GAIN:
+                if (
+                    run.recipe.deterministic
+                    and self.score(run) > mixed.log_likelihood - _LEAST_GAIN
+                ):
                     return self._alone(index), True
         return mixed, False
 

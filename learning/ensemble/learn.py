@@ -7,8 +7,6 @@ million symbols, and from there on is a few passes a chain.
 from collections.abc import Iterable
 from contextlib import suppress
 
-import numpy as np
-
 from automata.alphabet import Word
 from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
@@ -77,8 +75,5 @@ def learn(
 
 
 def _trials(ensemble: Ensemble) -> tuple[Trial, ...]:
-    pieces = ensemble.pieces
-    tokens = np.multiply(ensemble.emphasis, pieces.by_word(pieces.sizes)).sum()
-    return tuple(
-        Trial(each.settings, -ensemble.score(each) / float(tokens)) for each in ensemble.candidates
-    )
+    tokens = ensemble.scored_tokens
+    return tuple(Trial(own.settings, -ensemble.score(own) / tokens) for own in ensemble.candidates)

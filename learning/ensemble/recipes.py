@@ -34,21 +34,22 @@ class RunRecipe:
     merge_cost: float = 2.0
 
 
-FIRST_ROUNDS = (
-    (
-        RunRecipe("Gibbs", "splitting", False, 128, "splitting", may_factor=True),
-        RunRecipe("Gibbs", "online EM", False, 96, "online EM"),
-        RunRecipe("Gibbs", "online EM", True, 96, "online EM"),
-        RunRecipe("Gibbs", "state merging", False, 128, "splitting", deterministic=True),
-    ),
-    (
-        RunRecipe("Langevin", None, True, 88),
-        RunRecipe("Langevin", None, False, 64),
-    ),
+SCOUTS = (
+    RunRecipe("Gibbs", "splitting", False, 128, "splitting", may_factor=True),
+    RunRecipe("Gibbs", "online EM", False, 96, "online EM"),
+    RunRecipe("Gibbs", "online EM", True, 96, "online EM"),
+    RunRecipe("Gibbs", "state merging", False, 128, "splitting", deterministic=True),
 )
+"""The first round: a short run of each."""
+
+ANNEALED = (RunRecipe("Langevin", None, False, 64), RunRecipe("Langevin", None, True, 88))
+"""For sources whose states the scouts could not tell apart; indexed by `factored`."""
+
+SCOUTING, REFINING, REPEATING, ANNEALING = 0.35, 0.4, 0.6, 0.8
+"""The work of each kind of task, as a share of the allowance."""
 
 MERGE_COSTS = (8.0, 12.0, 2.0, 8.0)
-"""A later round has one run for each of these, which is its `merge_cost`."""
+"""Later runs take these in turn as their `merge_cost`."""
 
 GROWTH: dict[Sampler, float] = {"Gibbs": 2.0, "Langevin": 1.5}
 """The states of a later run, as a multiple of those that the run before it used."""

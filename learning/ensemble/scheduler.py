@@ -1,46 +1,54 @@
 """Which runs to make, and when to stop. It sees only sizes, weights and scores, and runs nothing.
 
-No one recipe suits every source, so the first rounds try them all. Each later round picks parents
-by systematic resampling on the runs' weights in the mixture. A run is refined by Langevin sampling
-the first time that it is picked; after that, its recipe is repeated with a new seed.
+No one recipe suits every source, so the first round races a short run, a *scout*, of each. Each
+later round shares its tasks among the runs by their weights in the mixture. A run is refined by
+Langevin sampling the first time that it is picked; after that, its recipe is repeated with a new
+seed. Runs are longer while rounds gain much, and end once rounds gain little.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from automata.arrays import Floats
-from automata.engine.simd.vectors import SINGLE_LANES
+from automata.engine.simd.vectors import WIDE_LANES
 from learning.ensemble.recipes import (
+    ANNEALED,
+    ANNEALING,
     FEWEST_STATES,
-    FIRST_ROUNDS,
     GROWTH,
     MERGE_COSTS,
     MOST_STATES,
+    REFINING,
+    REPEATING,
+    SCOUTING,
+    SCOUTS,
     RunRecipe,
     Sampler,
 )
 
-USUAL_TASKS = 14
-LEAST_GAIN = 1.0
-"""The nats by which a mixture must do better, to count as better."""
+USUAL_TASKS = 16
 
-_MOST_DENSE_CELLS, _MOST_FACTORED_CELLS = 2**20, 2**23
-_PROMISING_WEIGHT = 0.1
+_ROUND = 2  # tasks
+_LARGE_GAIN, _LONGER = 8.0, 1.6  # after a round that gains so much, runs are that much longer
+_MOST_DENSE_LABELS, _MOST_DENSE_CELLS, _MOST_FACTORED_CELLS = 256, 2**21, 2**23
+_PROMISING_WEIGHT, _DOMINANT_WEIGHT = 0.1, 0.5
+_UNPRUNED = 0.7  # the part of its states that a scout still uses if it has not found the source's
 
 
 class Task(NamedTuple):
     """A new run of `recipe`, or a Langevin chain that goes on from the run numbered `parent`.
 
-    Such a chain first splits states, up to `recipe.n_states`. With `refine`, one follows a new run.
+    Such a chain first splits states, up to `recipe.n_states`. `share` is of the allowance of work.
     """
 
     recipe: RunRecipe
+    share: float
     parent: int | None = None
-    refine: bool = False
 
 
 class RunSummary(NamedTuple):
@@ -56,57 +64,86 @@ class Standing(NamedTuple):
 
     runs: Sequence[RunSummary]
     weights: Floats
-    log_likelihood: float
+    score: float
+    """Its log-likelihood, in units of the least gain that is worth a round."""
     final: bool = False
     """Whether no further run could help."""
 
 
 class Scheduler:
-    """Makes about `budget` tasks for a sample that supports `most_states` states."""
+    """Makes up to about `budget` tasks, for a sample that supports `most_states` states.
 
-    def __init__(self, budget: float, n_labels: int, most_states: int, *, langevin: bool) -> None:
-        self._budget, self._n_labels, self._most_states = budget, n_labels, most_states
-        self._langevin, self._parents = langevin, set[int]()
+    It stops once rounds whose shares add up to `patience` have, one after another, gained little.
+    """
+
+    def __init__(
+        self, budget: float, patience: float, n_labels: int, most_states: int, *, langevin: bool
+    ) -> None:
+        self._budget, self._patience, self._langevin = budget, patience, langevin
+        self._n_labels, self._most_states = n_labels, most_states
+        self._parents, self._merge_costs = set[int](), cycle(MERGE_COSTS)
+        self._annealed_again = False  # a third random start seldom beats refining the first two
 
     def run(self, perform: Callable[[list[Task]], Standing]) -> bool:
         """Have rounds performed. True if they stopped helping before the budget was spent."""
-        standing, done = Standing((), np.ones(1), -math.inf), 0
-        for tasks in filter(None, map(self._first_round, FIRST_ROUNDS)):
-            standing, done = perform(tasks), done + len(tasks)
-            if standing.final:
-                return True
-        while done + len(MERGE_COSTS) / 2 <= self._budget:
-            if not (tasks := self._later_round(standing)):
-                return True
-            before, standing, done = standing, perform(tasks), done + len(tasks)
-            if standing.final or standing.log_likelihood - before.log_likelihood < LEAST_GAIN:
-                return True
-        return False
+        if not (tasks := self._fitted(SCOUTS, SCOUTING)):
+            return True
+        standing, done, idle, length = perform(tasks), len(tasks), 0.0, 1.0
+        tasks = self._annealed(standing)
+        while not standing.final:
+            # While the n-gram has weight, no one run explains the words, and any other may help.
+            if idle >= self._patience * (2 if standing.weights[0] > _PROMISING_WEIGHT else 1):
+                break
+            tasks += self._offspring(standing, _ROUND - len(tasks), length)
+            if not tasks or done + len(tasks) / 2 > self._budget:
+                return not tasks
+            before, standing = standing, perform(tasks)
+            gain = standing.score - before.score
+            idle = idle + sum(task.share for task in tasks) if gain < 1 else 0.0
+            length, done, tasks = _LONGER if gain > _LARGE_GAIN else 1.0, done + len(tasks), []
+        return True
 
-    def _first_round(self, recipes: Sequence[RunRecipe]) -> list[Task]:
+    def _fitted(self, recipes: Sequence[RunRecipe], share: float) -> list[Task]:
+        """Tasks for those of the recipes that there is room for."""
         tasks = []
         for recipe in recipes:
             factored = recipe.factored or (recipe.may_factor and not self._room(factored=False))
-            n_states = min(recipe.n_states, self._room(factored=factored))
-            if n_states and (self._langevin or recipe.sampler == "Gibbs"):
-                tasks.append(Task(replace(recipe, factored=factored, n_states=n_states)))
+            if n_states := min(recipe.n_states, self._room(factored=factored)):
+                tasks.append(Task(replace(recipe, factored=factored, n_states=n_states), share))
         return tasks
 
-    def _later_round(self, standing: Standing) -> list[Task]:
-        runs, (ngram, *weights) = standing.runs, standing.weights
-        if not any(weights):
-            return []
-        by_langevin = np.average([run.sampler == "Langevin" for run in runs], weights=weights)
-        # Langevin gets one try at refining, unless the n-gram shows that no small model will do.
-        untried = not self._parents and ngram < _PROMISING_WEIGHT
-        self._langevin &= bool(by_langevin >= _PROMISING_WEIGHT or untried)
-        marks = sum(weights) * (np.arange(len(MERGE_COSTS)) + 0.5) / len(MERGE_COSTS)
-        picks = np.searchsorted(np.cumsum(weights), marks).tolist()
-        return [
-            self._offspring(at, runs[at], cost) for at, cost in zip(picks, MERGE_COSTS, strict=True)
-        ]
+    def _annealed(self, standing: Standing) -> list[Task]:
+        """Langevin runs from a random start, for a source whose states no scout could find.
 
-    def _offspring(self, number: int, parent: RunSummary, merge_cost: float) -> Task:
+        A family gets one if its scout by online EM shows promise, but emptied few of its states.
+        If the n-gram dominates, so does any family with weight, and always the factored one, which
+        is the least like an n-gram.
+        """
+        ngram, *weights = standing.weights
+        families = {True} if ngram > _DOMINANT_WEIGHT else set[bool]()
+        for (recipe, _, size), weight in zip(standing.runs, weights, strict=True):
+            unpruned = recipe.start == "online EM" and size > _UNPRUNED * recipe.n_states
+            promising = unpruned and weight > _PROMISING_WEIGHT * (1 - ngram)
+            if promising or (weight and ngram > _DOMINANT_WEIGHT):
+                families.add(recipe.factored)
+        recipes = [ANNEALED[factored] for factored in sorted(families) if self._langevin]
+        return self._fitted(recipes, ANNEALING)
+
+    def _offspring(self, standing: Standing, count: int, length: float) -> list[Task]:
+        runs, (ngram, *weights) = standing.runs, standing.weights
+        by_langevin = np.array([run.sampler == "Langevin" for run in runs])
+        promising = by_langevin @ weights >= _PROMISING_WEIGHT * sum(weights)
+        # Langevin gets a try at a Gibbs run, unless the n-gram shows that no small model will do.
+        refinable = by_langevin | (
+            ngram < _DOMINANT_WEIGHT and (promising or not by_langevin.any())
+        )
+        # Sainte-Lague's apportionment: a run's second task needs three times the weight.
+        claims = np.outer(1 / (2 * np.arange(count) + 1), weights).ravel()
+        picks = [at % len(runs) for at in np.argsort(-claims)[:count].tolist() if claims[at]]
+        tasks = [self._child(at, runs[at], refine=self._langevin and refinable[at]) for at in picks]
+        return [task._replace(share=length * task.share) for task in tasks]
+
+    def _child(self, number: int, parent: RunSummary, *, refine: bool) -> Task:
         recipe, first_pick = parent.recipe, number not in self._parents
         self._parents.add(number)
 
@@ -114,16 +151,19 @@ class Scheduler:
             wanted = max(FEWEST_STATES, round(GROWTH[sampler] * parent.size))
             return min(wanted, self._room(factored=recipe.factored))
 
-        if self._langevin and first_pick:
-            n_states = grown("Langevin") if parent.sampler == "Langevin" else 0
-            return Task(replace(recipe, n_states=n_states), parent=number)
+        if refine and (first_pick or (recipe.sampler == "Langevin" and self._annealed_again)):
+            if parent.sampler == "Gibbs":
+                return Task(replace(recipe, n_states=0), REFINING, number)
+            return Task(replace(recipe, n_states=grown("Langevin")), REPEATING, number)
+        self._annealed_again |= recipe.sampler == "Langevin"
         repeat = replace(recipe, start=recipe.repeat_start, n_states=grown(recipe.sampler))
-        repeat = replace(repeat, deterministic=False, merge_cost=merge_cost)
-        return Task(repeat, refine=self._langevin and recipe.sampler == "Gibbs")
+        repeat = replace(repeat, deterministic=False, merge_cost=next(self._merge_costs))
+        return Task(repeat, REPEATING if recipe.sampler == "Gibbs" else ANNEALING)
 
     def _room(self, *, factored: bool) -> int:
         """The most states that the sample supports and memory allows; zero if the family cannot."""
         room = _MOST_FACTORED_CELLS // (self._n_labels + 1)
         if not factored:
-            room = math.isqrt(_MOST_DENSE_CELLS // self._n_labels) if self._n_labels else 0
-        return min(MOST_STATES, self._most_states, room // SINGLE_LANES * SINGLE_LANES)
+            fits = 0 < self._n_labels <= _MOST_DENSE_LABELS
+            room = math.isqrt(_MOST_DENSE_CELLS // self._n_labels) if fits else 0
+        return min(MOST_STATES, self._most_states, room // WIDE_LANES * WIDE_LANES)

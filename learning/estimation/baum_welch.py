@@ -12,7 +12,7 @@ from learning.estimation.parameters import Parameters
 
 
 def e_step(
-    parameters: Parameters, words: Words, weights: Floats, finished: Flags
+    parameters: Parameters, words: Words, weights: Floats, finished: Flags, *, single: bool = False
 ) -> tuple[Parameters, Floats]:
     """The expected counts, in the form of `parameters`, and the log-probability of each word.
 
@@ -21,7 +21,13 @@ def e_step(
     from automata.engine.backends.counts import expected_counts
 
     found = expected_counts(
-        parameters.initial, parameters.storage(), parameters.final, words, weights, finished
+        parameters.initial,
+        parameters.storage(),
+        parameters.final,
+        words,
+        weights,
+        finished,
+        single=single,
     )
     moves = found.transitions.reshape(parameters.moves.shape)
     counts = Parameters(found.initial, found.final, moves, found.emissions)

@@ -9,7 +9,7 @@ from automata.engine.backends.sparse import SparseBackend
 from automata.engine.corpus.words import Words
 from automata.engine.dense.forward import FINAL, INITIAL, OPEN, STOPPED
 from automata.engine.dense.passes import count_uses, word_logs
-from automata.engine.dense.tables import make_tables, transposed_rows
+from automata.engine.dense.tables import make_tables, single_tables, transposed_rows
 from automata.engine.simd.jit import lean_kernel
 from automata.engine.threads import in_order
 from automata.semirings.floats import NONNEGATIVE
@@ -35,21 +35,27 @@ def expected_counts(
     words: Words,
     weights: Floats,
     finished: Flags,
+    *,
+    single: bool = False,
 ) -> ExpectedCounts:
     """The expected counts of `words` under a stochastic model, given by its float arrays.
 
     Nothing follows a word that is not finished: it has no stop, and under a factored model no move
     after its last symbol. Every word of a process is unfinished. A gap counts for each symbol by
-    its posterior probability.
+    its posterior probability. A model with no probability near zero may ask for `single`
+    precision, which takes about half the time.
     """
     if words.has_gaps:
         found = expected_counts(
-            initial, operators.with_gap(), final, words.shifted, weights, finished
+            initial, operators.with_gap(), final, words.shifted, weights, finished, single=single
         )
         if operators.factored:
             return found._replace(emissions=_shared_out(found.emissions, operators.emissions))
         return found._replace(transitions=_shared_out(found.transitions, operators.transitions))
-    tables = make_tables(NONNEGATIVE, initial, operators, final, stochastic=True)
+    if single:
+        tables = single_tables(initial, operators, final)
+    else:
+        tables = make_tables(NONNEGATIVE, initial, operators, final, stochastic=True)
     size, (nodes, places) = tables.n_states, words.trie.ends
     masses = np.zeros((len(nodes), 2))
     unit = _add_masses(places, weights.copy(), finished.copy(), masses)
@@ -57,8 +63,10 @@ def expected_counts(
     log_probs, unsafe = word_logs(readout, places, finished)
     blocks = sums.matrices.reshape(-1, sums.block_rows, sums.matrices.shape[1])
     moves = blocks[:, :size, :size] * operators.transitions
-    starts, stops = sums.vectors[INITIAL, :size].copy(), sums.vectors[FINAL, :size].copy()
-    counts = ExpectedCounts(starts, stops, moves, sums.emissions[:, :size].copy(), log_probs)
+    vectors, emissions = (
+        own[:, :size].astype(np.float64) for own in (sums.vectors, sums.emissions)
+    )
+    counts = ExpectedCounts(vectors[INITIAL], vectors[FINAL], moves, emissions, log_probs)
     if unit != 1:
         for part in counts[:4]:
             part *= unit

@@ -28,11 +28,12 @@ from automata.engine.dense.forward import (
 from automata.engine.simd.jit import inlined, inner, lean_kernel
 from automata.engine.simd.products import add_outer_products, multiply, multiply_row
 from automata.engine.simd.vectors import (
-    LANES,
+    Rows,
     add,
     add_product,
     entry,
-    filled,
+    filled_like,
+    lanes,
     load,
     store,
     times,
@@ -43,13 +44,13 @@ from automata.engine.simd.vectors import (
 class Backward(NamedTuple):
     """What the backward pass needs beyond the forward one."""
 
-    transposed: Floats
+    transposed: Rows
     """`DenseModel.matrices` with each matrix transposed."""
     by_symbol: Codes
     """`Trie.by_symbol`, which only the counts of dense matrices need."""
     masses: Floats
     """For each reading, the weight of the words that stop there and of those left open."""
-    beta: Floats
+    beta: Rows
     """A row for each node of a band, then the rows that are carried from one band to the next."""
     open_masses: Floats
     """For each node of a band. A factored model does not move after an open word's last symbol."""
@@ -58,11 +59,11 @@ class Backward(NamedTuple):
 class Sums(NamedTuple):
     """What is accumulated. `matrices` has yet to be multiplied by the model's own weights."""
 
-    matrices: Floats
+    matrices: Rows
     """A block of `block_rows` rows for each matrix."""
     block_rows: int
-    emissions: Floats
-    vectors: Floats
+    emissions: Rows
+    vectors: Rows
     """The counts of starting (row INITIAL) and of stopping (row FINAL)."""
 
 
@@ -103,8 +104,8 @@ def count_slices(
 def _clear(back: Backward, count: int) -> None:
     for row in range(count):
         back.open_masses[row] = 0.0
-        for column in range(0, back.beta.shape[1], LANES):
-            store(filled(1, 0.0), back.beta, row, column)
+        for column in range(0, back.beta.shape[1], lanes(back.beta)):
+            store(filled_like(back.beta, 1, 0.0), back.beta, row, column)
 
 
 @inner
@@ -125,7 +126,7 @@ def _end(
         if kind == OPEN and tables.factored:
             back.open_masses[row] = mass / value
             continue
-        for column in range(0, back.beta.shape[1], LANES):
+        for column in range(0, back.beta.shape[1], lanes(back.beta)):
             ending = times(load(tables.vectors, FINAL + kind, column), mass / value)
             store(add(load(back.beta, row, column), ending), back.beta, row, column)
             if kind == STOPPED:
@@ -143,7 +144,7 @@ def _backward_band(
     base = levels[first_level]
     symbols, parents = layout.symbols[base:], layout.parents[base:]
     own, beyond = levels[first_level + 1], levels[last_level + 1]
-    if goes_row_by_row(layout, band, size):
+    if goes_row_by_row(layout, band, tables):
         for row in range(beyond - base - 1, own - base - 1, -1):
             _unscale(space, back, row)
             if tables.factored:
@@ -182,7 +183,7 @@ def _backward_band(
 def _unscale(space: Workspace, back: Backward, row: int) -> None:
     """Once a node's backward vector is complete, undo the node's own rescaling."""
     factor = entry(space.scales, row, FACTOR)
-    for column in range(0, back.beta.shape[1], LANES):
+    for column in range(0, back.beta.shape[1], lanes(back.beta)):
         before = load(space.alpha, row, column)
         # A state that cannot be here adds nothing, and its entry could overflow.
         after = where(before, load(back.beta, row, column), 0.0)
@@ -202,7 +203,7 @@ def _through_emission(
 ) -> None:
     """Take a factored model's backward vector, in `space.level[moved]`, through the emission."""
     open_mass = back.open_masses[row] * entry(space.scales, row, FACTOR)
-    for column in range(0, back.beta.shape[1], LANES):
+    for column in range(0, back.beta.shape[1], lanes(back.beta)):
         after = load(space.level, moved, column)
         after = add_product(after, open_mass, load(tables.vectors, ROW_SUMS, column))
         emission = load(tables.emissions, symbol, column)
@@ -216,7 +217,7 @@ def _through_emission(
 
 @inner
 def _count_arcs(
-    symbols: Codes, parents: Codes, rows: Codes, alpha: Floats, beta: Floats, sums: Sums
+    symbols: Codes, parents: Codes, rows: Codes, alpha: Rows, beta: Rows, sums: Sums
 ) -> None:
     start = 0
     for stop in range(1, len(rows) + 1):

@@ -5,6 +5,9 @@ Scaling cannot save an entry that is tiny beside the others, and such an entry m
 each node also carries a bound on its underflow error. A result that this error could change is
 marked as not trusted, for the caller to redo in logs. Once every entry is far above the bound, the
 loss is an ordinary rounding error, and the bound is reset.
+
+The pass runs in the precision of the model's rows. Single precision has no such bound: it is for
+stochastic models whose every probability is far from zero, so that no path can be lost.
 """
 
 import math
@@ -19,10 +22,12 @@ from automata.engine.simd.jit import inlined, inner, lean_kernel
 from automata.engine.simd.products import multiply, multiply_row
 from automata.engine.simd.vectors import (
     LANES,
+    Rows,
     absolute,
     add_product,
     entry,
-    filled,
+    filled_like,
+    lanes,
     largest,
     load,
     maximum,
@@ -35,7 +40,7 @@ from automata.engine.simd.vectors import (
 )
 
 FLOOR = 1e-250  # so far above underflow that the backward pass cannot overflow either
-_SMALL, _LARGE = 2.0**-64, 2.0**32
+_SMALL, _SMALL_SINGLE, _LARGE = 2.0**-64, 2.0**-20, 2.0**32
 _LOSS = 1e-280  # more than one step can lose to underflow
 _MARGIN = 2.0**60
 LOG_TWO = math.log(2)
@@ -50,9 +55,9 @@ class DenseModel(NamedTuple):
 
     n_states: int
     factored: bool
-    matrices: Floats
-    emissions: Floats
-    vectors: Floats
+    matrices: Rows
+    emissions: Rows
+    vectors: Rows
     least_weight: float
     """No weight of an arc, other than zero, is smaller than this."""
     least_initial: float
@@ -64,13 +69,13 @@ class DenseModel(NamedTuple):
 class Workspace(NamedTuple):
     """One thread's working memory, with a row for each node of a band."""
 
-    alpha: Floats
+    alpha: Rows
     scales: Floats
     """The true vector is `alpha * 2**EXPONENT`. LEAST is its smallest non-zero size, and FACTOR is
     what this node's own rescaling multiplied by. ERROR bounds what underflow has lost."""
-    carried_alpha: Floats
+    carried_alpha: Rows
     carried_scales: Floats
-    level: Floats
+    level: Rows
     rows: Codes
     """0, 1, 2 and so on."""
 
@@ -130,7 +135,7 @@ def forward_band(
     symbols, parents = layout.symbols[base:], layout.parents[base:]
     copy_rows(alpha, 0, space.carried_alpha, carried, levels[first_level + 1] - base)
     copy_rows(space.scales, 0, space.carried_scales, carried, levels[first_level + 1] - base)
-    if goes_row_by_row(layout, band, size):
+    if goes_row_by_row(layout, band, tables):
         for row in range(levels[first_level + 1] - base, levels[layout.bands[band, 1] + 1] - base):
             step_row(tables, space, row, parents[row], symbols[row])
         return
@@ -158,9 +163,9 @@ def forward_band(
 def step_row(tables: DenseModel, space: Workspace, row: int, parent: int, symbol: int) -> None:
     """Compute one node's vector from its parent's."""
     alpha, size = space.alpha, tables.n_states
-    if tables.factored and size <= LANES:
+    if tables.factored and size <= lanes(alpha):
         # A step this small mostly waits for the one before, so the emission is kept off that path.
-        sums = filled(1, 0.0)
+        sums = filled_like(alpha, 1, 0.0)
         for state in range(size):
             moves = load(tables.matrices, state, 0)
             arcs = times(moves, entry(tables.emissions, symbol, state))
@@ -175,18 +180,16 @@ def step_row(tables: DenseModel, space: Workspace, row: int, parent: int, symbol
 
 
 @inlined
-def goes_row_by_row(layout: Layout, band: int, size: int) -> bool:
+def goes_row_by_row(layout: Layout, band: int, tables: DenseModel) -> bool:
     """Whether a band's groups are too thin, or the model too small, to gain from tiles."""
     first, last = layout.bands[band, 0], layout.bands[band, 1]
     nodes = layout.levels[last + 1] - layout.levels[first + 1]
-    return bool(size <= LANES or nodes < 3 * (last - first))
+    return bool(tables.n_states <= lanes(tables.vectors) or nodes < 3 * (last - first))
 
 
 @inlined
-def _emit(
-    out: Floats, row: int, alpha: Floats, parent: int, emissions: Floats, symbol: int
-) -> None:
-    for column in range(0, alpha.shape[1], LANES):
+def _emit(out: Rows, row: int, alpha: Rows, parent: int, emissions: Rows, symbol: int) -> None:
+    for column in range(0, alpha.shape[1], lanes(alpha)):
         emitted = times(load(alpha, parent, column), load(emissions, symbol, column))
         store(emitted, out, row, column)
 
@@ -201,7 +204,7 @@ def start_row(tables: DenseModel, space: Workspace) -> None:
 
 @inlined
 def _rescale(
-    alpha: Floats,
+    alpha: Rows,
     scales: Floats,
     row: int,
     parent: int,
@@ -209,11 +212,11 @@ def _rescale(
     least_weight: float,
     growth: float,
 ) -> None:
-    highs, lows = filled(1, 0.0), filled(1, math.inf)
-    for column in range(0, alpha.shape[1], LANES):
+    highs, lows = filled_like(alpha, 1, 0.0), filled_like(alpha, 1, math.inf)
+    for column in range(0, alpha.shape[1], lanes(alpha)):
         sizes = absolute(load(alpha, row, column))
         highs, lows = maximum(highs, sizes), minimum(lows, where(sizes, sizes, lows))
-    high, low = largest(highs), smallest(lows)
+    high, low = np.float64(largest(highs)).item(), np.float64(smallest(lows)).item()
     exponent, factor = entry(scales, parent, EXPONENT), 1.0
     error: float = entry(scales, parent, ERROR)
     if error != 0 or low < FLOOR or entry(scales, parent, LEAST) * least_weight < FLOOR:
@@ -222,12 +225,12 @@ def _rescale(
             lowest = min(lowest, abs(entry(alpha, row, state)))
         if lowest >= max(error * _MARGIN, FLOOR):
             error = 0.0
-    if 0 < high < _SMALL or high > _LARGE:
+    if 0 < high < (_SMALL if lanes(alpha) == LANES else _SMALL_SINGLE) or high > _LARGE:
         # On the bits: a call to frexp or ldexp would make the loop around it spill its registers.
         shift = min(max((np.float64(high).view(np.int64).item() >> 52) - 1022, -1000), 1000)
         exponent, factor = exponent + shift, np.int64((1023 - shift) << 52).view(np.float64).item()
         error = error * factor + _LOSS * (low * factor < FLOOR) if high < math.inf else math.inf
-        for column in range(0, alpha.shape[1], LANES):
+        for column in range(0, alpha.shape[1], lanes(alpha)):
             store(times(load(alpha, row, column), factor), alpha, row, column)
     scales[row, EXPONENT], scales[row, LEAST] = exponent, min(low * factor, 1.0)
     scales[row, FACTOR], scales[row, ERROR] = factor, error
@@ -243,8 +246,8 @@ def read_row(
         error += _LOSS
     readout.exponents[reading] = space.scales[row, EXPONENT]
     for kind in range(2):
-        sums = filled(1, 0.0)
-        for column in range(0, space.alpha.shape[1], LANES):
+        sums = filled_like(space.alpha, 1, 0.0)
+        for column in range(0, space.alpha.shape[1], lanes(space.alpha)):
             ending = load(tables.vectors, FINAL + kind, column)
             sums = add_product(sums, load(space.alpha, row, column), ending)
         readout.values[reading, kind] = total(sums)
@@ -261,7 +264,7 @@ def log_reading(readout: Readout, reading: int, kind: int) -> float:
 
 
 @inner
-def copy_rows(target: Floats, target_row: int, source: Floats, source_row: int, count: int) -> None:
+def copy_rows(target: Rows, target_row: int, source: Rows, source_row: int, count: int) -> None:
     """Copy `count` rows between two different arrays of one width."""
     for row in range(count):
         for column in range(target.shape[1]):

@@ -18,7 +18,7 @@ from automata.engine.dense.forward import (
     read_slices,
 )
 from automata.engine.simd.jit import lean_kernel
-from automata.engine.simd.vectors import aligned, padded
+from automata.engine.simd.vectors import Rows, aligned, aligned_like, padded
 from automata.engine.threads import for_each, in_order
 from automata.limits import check_cells
 
@@ -44,7 +44,7 @@ def read_nodes(tables: DenseModel, trie: Trie, nodes: Indices, *, states: bool =
 
 
 def count_uses(
-    tables: DenseModel, transposed: Floats, trie: Trie, masses: Floats
+    tables: DenseModel, transposed: Rows, trie: Trie, masses: Floats
 ) -> tuple[Readout, Sums]:
     """Run forward and backward. `masses` has a row for each of the trie's ends."""
     readout = _blank_readout(trie.ends[0], _NO_STATES)
@@ -56,7 +56,7 @@ def count_uses(
     def work(piece: tuple[int, int]) -> Sums:
         space, beta = _space(tables, trie)
         back = Backward(transposed, by_symbol, masses, beta, np.empty(trie.band_rows))
-        rows = aligned(own + len(tables.emissions) + 2, size)
+        rows = aligned_like(transposed, own + len(tables.emissions) + 2, size)
         sums = Sums(rows[:own], block_rows, rows[own:-2], rows[-2:])
         count_slices(tables, trie.layout, *piece, space, readout, back, sums)
         return sums
@@ -94,11 +94,12 @@ def _blank_readout(nodes: Indices, states: Floats) -> Readout:
     return Readout(nodes, np.empty((count, 2)), np.empty(count), trusted, states)
 
 
-def _space(tables: DenseModel, trie: Trie) -> tuple[Workspace, Floats]:
+def _space(tables: DenseModel, trie: Trie) -> tuple[Workspace, Rows]:
     """This thread's working memory, and the rows that the backward pass needs."""
     band, level, carried = trie.band_rows, trie.level_rows, trie.carried_rows
     forward = band + level + carried
-    rows = scratch(forward + band + level, tables.n_states)
+    like = tables.vectors
+    rows = scratch(forward + band + level, like.shape[1] * like.itemsize // 8).view(like.dtype)
     space = Workspace(
         rows,
         np.empty((band, 4)),

@@ -28,7 +28,7 @@ from automata.engine.dense.forward import (
 )
 from automata.engine.simd.jit import allocating, inlined, kernel
 from automata.engine.simd.products import multiply_row
-from automata.engine.simd.vectors import entry
+from automata.engine.simd.vectors import Rows, entry
 
 _BEYOND_FLOATS = 4096.0  # a power of two that ldexp can take without wrapping round
 
@@ -82,7 +82,7 @@ def step_in_logs(tables: DenseModel, before: Floats, symbol: int, after: Floats)
 @kernel
 def fill_posteriors(
     tables: DenseModel,
-    transposed: Floats,
+    transposed: Rows,
     symbols: Codes,
     offsets: Indices,
     finished: Flags,
@@ -119,7 +119,7 @@ def fill_posteriors(
 @allocating
 def fill_messages(
     tables: DenseModel,
-    transposed: Floats,
+    transposed: Rows,
     word: Codes,
     finished: bool,
     forward: Floats,
@@ -143,10 +143,10 @@ def fill_messages(
 @allocating
 def two_rows(tables: DenseModel) -> tuple[Workspace, Readout]:
     """Working memory for a vector and its parent, and for one reading, in few allocations."""
-    rows, numbers = np.empty((3, tables.vectors.shape[1])), np.empty((4, 4))
+    rows, numbers = np.empty((3, tables.vectors.shape[1]), tables.vectors.dtype), np.empty((4, 4))
     space = Workspace(rows[:2], numbers[:2], rows[:0], numbers[:0], rows[2:], np.empty(0, np.int32))
     trusted = np.empty((1, 2), np.bool_)
-    return space, Readout(np.empty(0, np.int64), numbers[2:3], numbers[3], trusted, rows[:0])
+    return space, Readout(np.empty(0, np.int64), numbers[2:3], numbers[3], trusted, numbers[:0])
 
 
 @inlined
@@ -166,8 +166,8 @@ def keep_forward(
 @inlined
 def _multiply_backward(
     tables: DenseModel,
-    transposed: Floats,
-    beta: Floats,
+    transposed: Rows,
+    beta: Rows,
     word: Codes,
     rows: Floats,
     column: int,

@@ -1,6 +1,7 @@
 """A dense or factored model in the padded rows that kernels read. Linear in what is stored."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from automata.engine.dense.forward import FINAL, INITIAL, ONES, ROW_SUMS, DenseM
 from automata.engine.simd.jit import inner, lean_kernel
 from automata.engine.simd.vectors import (
     LANES,
+    Rows,
     absolute,
     add,
     aligned,
+    aligned_like,
     entry,
     filled,
     load,
@@ -23,7 +26,9 @@ from automata.engine.simd.vectors import (
 from automata.semirings.base import AnyOrdered
 from automata.storage.base import ArrayStorage
 
-_NO_ROWS = np.zeros((0, LANES))
+_Rows = TypeVar("_Rows", bound=Rows)
+
+_NO_ROWS, _SINGLES = np.zeros((0, LANES)), np.zeros(0, np.float32)
 
 
 def make_tables(
@@ -55,12 +60,25 @@ def make_tables(
     )
 
 
+def single_tables(initial: Floats, operators: ArrayStorage, final: Floats) -> DenseModel:
+    """The tables in single precision, of a stochastic model with no probability near zero."""
+    size, factored = operators.n_states, operators.factored
+    ones, row_sums = np.ones(size), operators.transitions[:1].sum(axis=(0, 2))
+    parts = operators.transitions, operators.emissions, np.array([initial, final, ones, row_sums])
+    matrices, emissions, vectors = (
+        _copied(part, aligned_like(_SINGLES, part.size // size, size)) for part in parts
+    )
+    return DenseModel(size, factored, matrices, emissions, vectors, 1.0, 1.0, 1.0, 1.0)
+
+
 def padded_rows(array: Floats) -> Floats:
     """The rows of `array`, whatever its other dimensions, as kernels need them."""
-    leading, columns = array.shape[:-1], array.shape[-1]
-    rows = aligned(math.prod(leading), columns)
-    target = rows if len(leading) == 1 else rows.reshape(*leading, rows.shape[1])
-    target[..., :columns] = array
+    return _copied(array, aligned(math.prod(array.shape[:-1]), array.shape[-1]))
+
+
+def _copied(array: Floats, rows: _Rows) -> _Rows:
+    target = rows if array.ndim == 2 else rows.reshape(*array.shape[:-1], rows.shape[1])
+    target[..., : array.shape[-1]] = array
     return rows
 
 
@@ -70,15 +88,15 @@ def matrices_of(tables: DenseModel) -> Floats:
     return tables.matrices.reshape(rows // (size or 1), size, width)[:, :, :size]
 
 
-def transposed_rows(tables: DenseModel) -> Floats:
+def transposed_rows(tables: DenseModel) -> Rows:
     """`tables.matrices` with each matrix transposed, for a backward pass."""
-    rows = aligned(len(tables.matrices), tables.n_states)
+    rows = aligned_like(tables.matrices, len(tables.matrices), tables.n_states)
     _transpose(tables.matrices, tables.n_states, rows)
     return rows
 
 
 @lean_kernel
-def _transpose(matrices: Floats, size: int, rows: Floats) -> None:
+def _transpose(matrices: Rows, size: int, rows: Rows) -> None:
     for top in range(0, len(matrices), size):
         for source in range(size):
             for target in range(size):

@@ -20,6 +20,7 @@ from types import CodeType, FunctionType, ModuleType
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 # What these define is known by its name, and by the versions of Python, NumPy and Numba.
 _LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}
@@ -32,6 +33,13 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]  # Numba's class
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        # Numba would first import all of its compiler, which takes longer than most commands.
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+        return None
 
     def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(OSError):

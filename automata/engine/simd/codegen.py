@@ -24,8 +24,8 @@ Rule: TypeAlias = Callable[..., ir.Value]
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 8 if "+avx512f" in _FEATURES else 4
 """The float64 numbers in a vector: one register."""
-SINGLE_LANES = 64
-"""The float32 numbers in a vector: a comparison of them fills one integer with bits."""
+WIDE_LANES = 64
+"""The float32 numbers in a wide tile: a comparison of them fills one integer with bits."""
 
 _INDEX = ir.IntType(32)
 
@@ -43,7 +43,7 @@ def compiled_as(
         vars(typer)["__signature__"] = inspect.Signature(
             [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
         )
-        compiled = intrinsic(prefer_literal=define is filled)(typer)
+        compiled = intrinsic(prefer_literal=define in (filled, filled_like))(typer)
         twin = type("Twin", (type(compiled),), {"__call__": staticmethod(plain)})
         compiled.__class__ = twin  # Numba's own class refuses calls from Python
         return plain if config.DISABLE_JIT else cast(Callable[_P, _R], compiled)
@@ -60,7 +60,7 @@ class _VectorType(types.Type):  # type: ignore[misc]  # Numba's classes are unty
     def part(self) -> ir.VectorType:
         """The type of each of the `count` LLVM vectors."""
         if self.dtype == types.float32:
-            return ir.VectorType(ir.FloatType(), SINGLE_LANES)
+            return ir.VectorType(ir.FloatType(), 2 * LANES)
         return ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -70,14 +70,27 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]  # as above
         super().__init__(manager, vector, ir.ArrayType(vector.part, vector.count))
 
 
+def lanes(array: types.Array) -> Definition:
+    count = _VectorType(array.dtype).part.count
+    return _define(types.int64, (array,), lambda _builder, _array: ir.IntType(64)(count))
+
+
 def filled(count: types.Type, _value: types.Type) -> Definition:
-    if not isinstance(count, types.IntegerLiteral):
+    return _filled(types.float64, count)
+
+
+def filled_like(array: types.Array, count: types.Type, _value: types.Type) -> Definition:
+    return _filled(array.dtype, array, count)
+
+
+def _filled(dtype: types.Type, *leading: types.Type) -> Definition:
+    if not isinstance(count := leading[-1], types.IntegerLiteral):
         return None
-    vector = _VectorType(types.float64, count.literal_value)
+    vector = _VectorType(dtype, count.literal_value)
     return _define(
         vector,
-        (count, types.float64),
-        lambda builder, _count, value: cgutils.pack_array(builder, _parts(builder, vector, value)),
+        (*leading, dtype),
+        lambda builder, *values: cgutils.pack_array(builder, _parts(builder, vector, values[-1])),
     )
 
 
@@ -99,8 +112,14 @@ def lane(vector: _VectorType, _index: types.Type) -> Definition:
 def load(
     array: types.Array, _row: types.Type, _column: types.Type, *like: types.Type
 ) -> Definition:
-    vector = like[0] if like else _VectorType(array.dtype)
+    return _load(like[0] if like else _VectorType(array.dtype), array, *like)
 
+
+def load_wide(array: types.Array, *_place: types.Type) -> Definition:
+    return _load(_VectorType(types.float32, WIDE_LANES // (2 * LANES)), array)
+
+
+def _load(vector: _VectorType, array: types.Array, *like: types.Type) -> Definition:
     def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
         addresses = _part_addresses(builder, vector, *values[:3])
         align = vector.dtype.bitwidth // 8
@@ -137,7 +156,10 @@ def reduction(rule: Rule) -> Callable[..., Definition]:
     """The operation that combines the two halves of a vector by `rule` until one lane is left."""
 
     def emit(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-        (part,) = cgutils.unpack_tuple(builder, value)
+        parts = cgutils.unpack_tuple(builder, value)
+        while half := len(parts) // 2:
+            parts = [rule(builder, *pair) for pair in zip(parts[:half], parts[half:], strict=True)]
+        (part,) = parts
         while half := part.type.count // 2:
             masks = (ir.VectorType(_INDEX, half)(list(range(at, at + half))) for at in (0, half))
             part = rule(builder, *(builder.shuffle_vector(part, part, mask) for mask in masks))
@@ -148,8 +170,14 @@ def reduction(rule: Rule) -> Callable[..., Definition]:
 
 def bits_at_least(vector: _VectorType, _bound: types.Type) -> Definition:
     def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
-        (left,), (right,) = (_parts(builder, vector, value) for value in values)
-        return builder.bitcast(builder.fcmp_ordered(">=", left, right), ir.IntType(SINGLE_LANES))
+        bits, width = ir.IntType(64)(0), vector.part.count
+        pairs = zip(*(_parts(builder, vector, value) for value in values), strict=True)
+        for at, pair in enumerate(pairs):
+            own = builder.bitcast(builder.fcmp_ordered(">=", *pair), ir.IntType(width))
+            bits = builder.or_(
+                bits, builder.shl(builder.zext(own, bits.type), bits.type(at * width))
+            )
+        return bits
 
     return _define(types.int64, (vector, vector.dtype), emit)
 

@@ -4,20 +4,29 @@ Rows are named by index arrays, so nothing is gathered or packed first. Each sum
 order whatever the tiling, so a row's result does not depend on the rows beside it.
 """
 
-from automata.arrays import Codes, Floats
+from automata.arrays import Codes
 from automata.engine.simd.jit import inlined, inner
-from automata.engine.simd.vectors import LANES, Vector, add_product, entry, filled, load_tile, store
+from automata.engine.simd.vectors import (
+    Rows,
+    Vector,
+    add_product,
+    entry,
+    filled_like,
+    lanes,
+    load_tile,
+    store,
+)
 
 _OUTER_ROWS = 96  # summed between two visits to the result, so that they stay in the cache
 
 
 @inner
 def multiply(
-    out: Floats,
+    out: Rows,
     out_rows: Codes,
-    left: Floats,
+    left: Rows,
     left_rows: Codes,
-    matrices: Floats,
+    matrices: Rows,
     top: int,
     size: int,
     accumulate: bool,
@@ -28,41 +37,47 @@ def multiply(
     """
     column = 0
     while column < out.shape[1]:
-        count = _registers_for(out.shape[1] - column)
+        count = _registers_for((out.shape[1] - column) // lanes(out))
         place = (top, size, column, accumulate)
         if count == 3:
-            _multiply_tile(filled(3, 0.0), out, out_rows, left, left_rows, matrices, place)
+            _multiply_tile(
+                filled_like(out, 3, 0.0), out, out_rows, left, left_rows, matrices, place
+            )
         elif count == 2:
-            _multiply_tile(filled(2, 0.0), out, out_rows, left, left_rows, matrices, place)
+            _multiply_tile(
+                filled_like(out, 2, 0.0), out, out_rows, left, left_rows, matrices, place
+            )
         else:
-            _multiply_tile(filled(1, 0.0), out, out_rows, left, left_rows, matrices, place)
-        column += count * LANES
+            _multiply_tile(
+                filled_like(out, 1, 0.0), out, out_rows, left, left_rows, matrices, place
+            )
+        column += count * lanes(out)
 
 
 @inlined
 def multiply_row(
-    out: Floats,
+    out: Rows,
     out_row: int,
-    left: Floats,
+    left: Rows,
     left_row: int,
-    matrices: Floats,
+    matrices: Rows,
     top: int,
     size: int,
     accumulate: bool,
 ) -> None:
     """`multiply` for a single row, without the cost of a call."""
-    tiled = out.shape[1] // (3 * LANES) * (3 * LANES)
-    for column in range(0, tiled, 3 * LANES):
+    tiled = out.shape[1] // (3 * lanes(out)) * (3 * lanes(out))
+    for column in range(0, tiled, 3 * lanes(out)):
         place = (top, size, column, accumulate)
-        _multiply_row_tile(filled(3, 0.0), out, out_row, left, left_row, matrices, place)
-    for column in range(tiled, out.shape[1], LANES):
+        _multiply_row_tile(filled_like(out, 3, 0.0), out, out_row, left, left_row, matrices, place)
+    for column in range(tiled, out.shape[1], lanes(out)):
         place = (top, size, column, accumulate)
-        _multiply_row_tile(filled(1, 0.0), out, out_row, left, left_row, matrices, place)
+        _multiply_row_tile(filled_like(out, 1, 0.0), out, out_row, left, left_row, matrices, place)
 
 
 @inner
 def add_outer_products(
-    out: Floats, top: int, size: int, left: Floats, left_of: Codes, right: Floats, rows: Codes
+    out: Rows, top: int, size: int, left: Rows, left_of: Codes, right: Rows, rows: Codes
 ) -> None:
     """Add the outer product of `left[left_of[row]]` and `right[row]`, for each of `rows`.
 
@@ -72,32 +87,31 @@ def add_outer_products(
         some = rows[first : first + _OUTER_ROWS]
         column = 0
         while column < out.shape[1]:
-            count = _registers_for(out.shape[1] - column)
+            count = _registers_for((out.shape[1] - column) // lanes(out))
             place = (top, size, column)
             if count == 3:
-                _outer_tile(filled(3, 0.0), out, left, left_of, right, some, place)
+                _outer_tile(filled_like(out, 3, 0.0), out, left, left_of, right, some, place)
             elif count == 2:
-                _outer_tile(filled(2, 0.0), out, left, left_of, right, some, place)
+                _outer_tile(filled_like(out, 2, 0.0), out, left, left_of, right, some, place)
             else:
-                _outer_tile(filled(1, 0.0), out, left, left_of, right, some, place)
-            column += count * LANES
+                _outer_tile(filled_like(out, 1, 0.0), out, left, left_of, right, some, place)
+            column += count * lanes(out)
 
 
 @inlined
-def _registers_for(columns: int) -> int:
+def _registers_for(remaining: int) -> int:
     # Four registers run as 2 + 2, not 3 + 1: a tile of one is bound by addition latency.
-    remaining = columns // LANES
     return 2 if remaining == 4 else min(remaining, 3)
 
 
 @inlined
 def _multiply_tile(
     zero: Vector,
-    out: Floats,
+    out: Rows,
     out_rows: Codes,
-    left: Floats,
+    left: Rows,
     left_rows: Codes,
-    matrices: Floats,
+    matrices: Rows,
     place: tuple[int, int, int, bool],
 ) -> None:
     top, size, column, accumulate = place
@@ -136,11 +150,11 @@ def _multiply_tile(
 @inlined
 def _multiply_row_tile(
     zero: Vector,
-    out: Floats,
+    out: Rows,
     out_row: int,
-    left: Floats,
+    left: Rows,
     left_row: int,
-    matrices: Floats,
+    matrices: Rows,
     place: tuple[int, int, int, bool],
 ) -> None:
     top, size, column, accumulate = place
@@ -154,10 +168,10 @@ def _multiply_row_tile(
 @inlined
 def _outer_tile(
     like: Vector,
-    out: Floats,
-    left: Floats,
+    out: Rows,
+    left: Rows,
     left_of: Codes,
-    right: Floats,
+    right: Rows,
     rows: Codes,
     place: tuple[int, int, int],
 ) -> None:

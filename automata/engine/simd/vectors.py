@@ -1,4 +1,4 @@
-"""SIMD vectors for kernels: `LANES` float64 numbers, or `SINGLE_LANES` float32 ones.
+"""SIMD vectors for kernels: one register of `LANES` float64 numbers, or twice as many float32 ones.
 
 A model's matrices are small and the rows that meet them are scattered. At that size BLAS spends
 more time packing than multiplying, and Numba's vectoriser gives up on loops this short.
@@ -17,13 +17,15 @@ from numpy.typing import NDArray
 from automata.arrays import Floats
 from automata.engine.simd import codegen
 from automata.engine.simd.codegen import LANES as LANES
-from automata.engine.simd.codegen import SINGLE_LANES as SINGLE_LANES
+from automata.engine.simd.codegen import WIDE_LANES as WIDE_LANES
 from automata.engine.simd.codegen import compiled_as, lanewise, reduction
 
 Singles: TypeAlias = NDArray[np.float32]
+Rows: TypeAlias = NDArray[np.floating]
+"""Padded rows, in either precision."""
 Vector: TypeAlias = NDArray[np.floating]
 _Operand: TypeAlias = Vector | np.floating | float
-_Float = TypeVar("_Float", np.float32, np.float64)
+_Float = TypeVar("_Float", bound=np.floating)
 
 _CACHE_LINE = 64
 
@@ -38,9 +40,14 @@ def aligned(rows: int, columns: int) -> Floats:
     return _zeros(rows, padded(columns), np.float64)
 
 
-def aligned_singles(rows: int, columns: int) -> Singles:
-    """Float32 zeros, in rows of whole vectors."""
-    return _zeros(rows, padded(columns, SINGLE_LANES), np.float32)
+def aligned_like(array: Rows, rows: int, columns: int) -> Rows:
+    """Zeros of the precision of `array`, in rows of whole vectors."""
+    return _zeros(rows, padded(columns, lanes(array)), array.dtype.type)
+
+
+def aligned_wide(rows: int, columns: int) -> Singles:
+    """Float32 zeros, in rows of whole wide tiles."""
+    return _zeros(rows, padded(columns, WIDE_LANES), np.float32)
 
 
 def _zeros(rows: int, width: int, dtype: type[_Float]) -> NDArray[_Float]:
@@ -48,6 +55,18 @@ def _zeros(rows: int, width: int, dtype: type[_Float]) -> NDArray[_Float]:
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
     skip = -address % _CACHE_LINE // memory.itemsize
     return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+@compiled_as(codegen.lanes)
+def lanes(array: Rows) -> int:
+    """The numbers in a vector of the precision of `array`. Compiled, it is a constant."""
+    return LANES * 8 // array.itemsize
+
+
+@compiled_as(codegen.filled_like)
+def filled_like(array: Rows, count: int, value: float) -> Vector:
+    """`filled`, in the precision of `array`."""
+    return np.full(count * lanes(array), value, array.dtype)
 
 
 @compiled_as(codegen.filled)
@@ -71,7 +90,13 @@ def lane(vector: Vector, index: int) -> float:
 @compiled_as(codegen.load)
 def load(array: Vector, row: int, column: int) -> Vector:
     """The vector that starts at this place."""
-    return array[row, column : column + (LANES if array.itemsize == 8 else SINGLE_LANES)].copy()
+    return array[row, column : column + lanes(array)].copy()
+
+
+@compiled_as(codegen.load_wide)
+def load_wide(array: Singles, row: int, column: int) -> Vector:
+    """The tile of `WIDE_LANES` float32 numbers that starts at this place."""
+    return array[row, column : column + WIDE_LANES].copy()
 
 
 @compiled_as(codegen.load)
@@ -159,7 +184,7 @@ def smallest(vector: Vector) -> float:
 
 @compiled_as(codegen.bits_at_least)
 def bits_at_least(vector: Vector, bound: np.float32) -> int:
-    """An integer with a bit set for each lane of a float32 vector that reaches `bound`."""
+    """An integer with a bit set for each lane of a tile that reaches `bound`."""
     return sum(1 << place for place in np.flatnonzero(vector >= bound).tolist())
 
 

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from automata.arrays import Flags
-from automata.engine.simd.vectors import SINGLE_LANES, aligned_singles
+from automata.engine.simd.vectors import WIDE_LANES, aligned_wide
 from learning.bayes.average import Average
 from learning.bayes.gibbs.counts import GibbsCounts
 from learning.bayes.gibbs.kernel import StatePaths, States, set_counted, slide, workspace
@@ -18,6 +18,7 @@ from learning.estimation.parameters import Parameters
 # window has no old path to keep the pruning exact, so it is pruned less.
 _SURE_SHARE, _ENTERING_SHARE = 1e-3, 5e-4
 _TOKENS_BETWEEN_PRIORS = 300_000
+_FEWEST_CHECKS = 3  # of a limit on work
 _BETWEEN_SNAPSHOTS = 1_000_000
 _TOKEN_WORK = 10  # what a token costs besides the states followed, each of which costs one
 _LEAST_VISITS = 0.5  # as a mean over sweeps, for a state to be kept in the average
@@ -94,14 +95,15 @@ class GibbsChain:
     def resize(self, n_states: int) -> None:
         """Go on with that many states, or as many as fit. No counted path may leave them."""
         self.counts.resize(min(n_states, self.counts.capacity))
-        self._space = self._space._replace(rows=aligned_singles(2, self.counts.n_states))
+        self._space = self._space._replace(rows=aligned_wide(2, self.counts.n_states))
 
     def _count(self, wanted: Flags) -> None:
         set_counted(self.pieces.text, self.counts.tables, self.paths, wanted)
 
     def run(self, tokens: float, work: float = math.inf) -> None:
         """Draw paths for about that many tokens, or until that much more work is done."""
-        steps, limit = max(1, round(tokens / _TOKENS_BETWEEN_PRIORS)), self.work + work
+        fewest, limit = 1 if work == math.inf else _FEWEST_CHECKS, self.work + work
+        steps = max(fewest, round(tokens / _TOKENS_BETWEEN_PRIORS))
         for _ in range(steps):
             self._slide(self.pieces.holding(tokens / steps))
             self._learn_priors(steps=2)
@@ -122,7 +124,7 @@ class GibbsChain:
         self._next = (self._next + count) % ring
         tokens = count * pieces.n_tokens / len(pieces)
         self.spend(
-            (followed + _TOKEN_WORK * tokens) * (1 + self._space.rows.shape[1] / SINGLE_LANES) / 2
+            (followed + _TOKEN_WORK * tokens) * (1 + self._space.rows.shape[1] / WIDE_LANES) / 2
         )
 
     def average(self, sweeps: int, work: float = math.inf) -> Average:

@@ -10,7 +10,7 @@ from scipy.special import digamma
 
 from automata.alphabet import Alphabet
 from automata.arrays import Flags, Floats
-from automata.engine.simd.vectors import aligned_singles
+from automata.engine.simd.vectors import aligned_wide
 from automata.limits import check_cells
 from learning.bayes.gibbs.kernel import CountTables
 from learning.estimation.parameters import Parameters
@@ -29,15 +29,15 @@ class GibbsCounts:
         self.alphabet, self.factored = alphabet, factored
         self.capacity = self.n_states = n_states
         self.groups = 1 if factored else max(len(alphabet), 1)
-        self.width = aligned_singles(0, n_states).shape[1]
+        self.width = aligned_wide(0, n_states).shape[1]
         outcomes, rows = len(alphabet) + 1, self.groups * self.width + 2
         what = f"the counts of {n_states:,} states"
         check_cells((rows + outcomes, self.width), what, copies=_WORKING_COPIES)
         self.tables = CountTables(
-            aligned_singles(rows, n_states),
-            aligned_singles(self.groups + 1, n_states),
-            aligned_singles(outcomes + 1, n_states),
-            aligned_singles(self.groups + 1, n_states),
+            aligned_wide(rows, n_states),
+            aligned_wide(self.groups + 1, n_states),
+            aligned_wide(outcomes + 1, n_states),
+            aligned_wide(self.groups + 1, n_states),
             np.zeros(self.groups + 1, np.float32),
             np.zeros(outcomes + 1, np.float32),
         )

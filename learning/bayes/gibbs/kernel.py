@@ -17,15 +17,15 @@ from numpy.typing import NDArray
 from automata.arrays import Flags, Floats, Indices
 from automata.engine.simd.jit import inlined, lean_kernel
 from automata.engine.simd.vectors import (
-    SINGLE_LANES,
+    WIDE_LANES,
     Singles,
     add,
     add_product,
-    aligned_singles,
+    aligned_wide,
     bits_at_least,
     divide,
     entry,
-    load,
+    load_wide,
     lowest_bit,
     maximum,
     store,
@@ -84,7 +84,7 @@ class FilterWorkspace(NamedTuple):
 def workspace(longest: int, width: int, seed: int) -> FilterWorkspace:
     """Room for a piece of `longest` tokens."""
     return FilterWorkspace(
-        aligned_singles(2, width),
+        aligned_wide(2, width),
         np.zeros(longest * width, np.uint16),
         np.zeros(longest * width, np.float32),
         np.zeros(longest + 1, np.int64),
@@ -177,10 +177,13 @@ def _filter(
     first, last = text.offsets[piece], text.offsets[piece + 1] - 1
     group, source = len(tables.leaving) - 1, int(text.resumed[piece])
     scale = np.float32(1) / (tables.leaving[group, source] + tables.move_strength[group])
-    for column in range(0, rows.shape[1], SINGLE_LANES):
-        counts = load(tables.moves, group * width + source, column)
+    for column in range(0, rows.shape[1], WIDE_LANES):
+        counts = load_wide(tables.moves, group * width + source, column)
         store(
-            times(add(counts, load(tables.move_prior, group, column)), scale), rows, _AHEAD, column
+            times(add(counts, load_wide(tables.move_prior, group, column)), scale),
+            rows,
+            _AHEAD,
+            column,
         )
     log_prob, product, end = 0.0, 1.0, 0
     for place in range(first, last + 1):
@@ -204,14 +207,14 @@ def _filter(
 def _emit(tables: CountTables, rows: Singles, token: int) -> np.float32:
     """Weigh each state ahead by its chance of emitting `token`, and return their sum."""
     mass, sums = np.float32(0), len(tables.emissions) - 1
-    for column in range(0, rows.shape[1], SINGLE_LANES):
-        ahead = load(rows, _AHEAD, column)
+    for column in range(0, rows.shape[1], WIDE_LANES):
+        ahead = load_wide(rows, _AHEAD, column)
         if token != OPEN:
             own = add(
-                load(tables.emissions, token, column), tables.emission_prior[np.uint64(token)]
+                load_wide(tables.emissions, token, column), tables.emission_prior[np.uint64(token)]
             )
             every = add(
-                load(tables.emissions, sums, column), tables.emission_prior[np.uint64(sums)]
+                load_wide(tables.emissions, sums, column), tables.emission_prior[np.uint64(sums)]
             )
             ahead = times(ahead, divide(own, every))
             store(ahead, rows, _AHEAD, column)
@@ -231,11 +234,13 @@ def _choose(
 ) -> int:
     """List the states that reach `bound`, each weighed so as to multiply its row of counts."""
     rows, scale = space.rows, np.float32(1) / mass
-    for column in range(0, rows.shape[1], SINGLE_LANES):
-        ahead = load(rows, _AHEAD, column)
+    for column in range(0, rows.shape[1], WIDE_LANES):
+        ahead = load_wide(rows, _AHEAD, column)
         weights = times(maximum(ahead, sure), scale)
         if group >= 0:
-            sums = add(load(tables.leaving, group, column), tables.move_strength[np.uint64(group)])
+            sums = add(
+                load_wide(tables.leaving, group, column), tables.move_strength[np.uint64(group)]
+            )
             weights = divide(weights, sums)
         store(weights, rows, _WEIGHTS, column)
         bits = bits_at_least(ahead, max(bound, np.float32(1e-37)))
@@ -252,12 +257,14 @@ def _choose(
 def _advance(tables: CountTables, space: FilterWorkspace, group: int, start: int, end: int) -> None:
     """Move the listed states on, to give the distribution of the state ahead."""
     width = tables.moves.shape[1]
-    for column in range(0, space.rows.shape[1], SINGLE_LANES):
-        prior = load(tables.move_prior, group, column)
+    for column in range(0, space.rows.shape[1], WIDE_LANES):
+        prior = load_wide(tables.move_prior, group, column)
         ahead, weight_sum = times(prior, 0.0), np.float32(0)
         for at in range(start, end):
             source, weight = space.followed[np.uint64(at)], space.weights[np.uint64(at)]
-            ahead = add_product(ahead, weight, load(tables.moves, group * width + source, column))
+            ahead = add_product(
+                ahead, weight, load_wide(tables.moves, group * width + source, column)
+            )
             weight_sum += weight
         store(add_product(ahead, weight_sum, prior), space.rows, _AHEAD, column)
 

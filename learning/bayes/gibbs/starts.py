@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from automata.arrays import Flags, Floats
 from automata.models.stochastic import PFA, StoppingHMM
 from learning.bayes.gibbs.chain import GibbsChain
 from learning.bayes.langevin.chain import LangevinChain
@@ -19,8 +20,9 @@ from learning.bayes.pieces import with_resumed_row
 from learning.data.sample import Sample
 from learning.deterministic.state_merging import PRIOR_STRENGTH, StateMerging
 from learning.em.families.automata import Automata
-from learning.em.hooks import Estimate
+from learning.em.hooks import Arrays, Estimate
 from learning.em.recursion import mini_batches, stepped
+from learning.estimation.baum_welch import e_step
 from learning.estimation.parameters import Parameters
 
 _BATCH_TOKENS = (4_000, 8_000)
@@ -30,10 +32,19 @@ _EM_STEP = 0.5
 _MERGED_TOKENS = 2_000_000
 
 
+class _InSinglePrecision(Automata[PFA[Any]]):
+    """The default prior keeps every probability far enough from zero for that."""
+
+    def count(
+        self, parameters: Arrays, data: Sample, weights: Floats, finished: Flags
+    ) -> tuple[Arrays, Floats]:
+        return e_step(Parameters(*parameters), data.encoded, weights, finished, single=True)
+
+
 def online_em(chain: GibbsChain, tokens: float) -> Parameters:
     """The result of online EM over about that many tokens."""
     kind = StoppingHMM if chain.counts.factored else PFA
-    family = Automata[PFA[Any]](kind, alphabet=chain.pieces.alphabet)
+    family = _InSinglePrecision(kind, alphabet=chain.pieces.alphabet)
     batches, steps = _batches(chain, tokens)
     everything = family.join(batches)
     estimate = Estimate(family.initialise(everything, chain.counts.capacity, chain.random))

@@ -4,6 +4,7 @@ A pass over the words costs one E-step, in mini-batches. Where the words say lit
 states, momentum covers in a few passes what takes EM or a Gibbs sampler hundreds.
 """
 
+import math
 import threading
 
 import numpy as np
@@ -19,7 +20,8 @@ from learning.estimation.parameters import Parameters
 _MOST_MOVE_DENSITY, _MOST_OUTCOME_DENSITY = 0.5, 0.8
 # Work, as measured beside a Gibbs chain's.
 _TOKEN_COST, _PAIR_COST, _CELL_COST, _STEP_COST = 0.07, 1 / 4800, 0.06, 800.0
-_DENSE_COST, _FEWEST_CHARGED = 1.5, 32
+_DENSE_COST, _FEWEST_CHARGED = 1.5, 44
+_TRIAL_TOKENS, _TRIAL_SHARE = 75_000, 0.25  # the least on which a merge is tried
 
 
 class LangevinChain:
@@ -85,16 +87,19 @@ class LangevinChain:
         return Average(means, np.log(passes) - inverse, tuple(history))
 
     def log_likelihood(self, counts: Parameters) -> float:
-        """Of the pieces last passed over, under the automaton with these proportions."""
-        parts = [part for batch in self._batches for part in batch]
-        return float(self.pieces.log_probs(parts, counts).sum())
+        """Of the pieces, under the automaton with these proportions; estimated if they are many."""
+        share = max(_TRIAL_SHARE, _TRIAL_TOKENS / self.n_tokens)
+        batches = self._batches[: math.ceil(share * len(self._batches))]
+        logs = self.pieces.log_probs([part for batch in batches for part in batch], counts)
+        return float(logs.sum()) * len(self._batches) / len(batches)
 
     def _expect(self, batch: list[PieceGroup], log_probs: Floats) -> list[Floats]:
         """The expected counts of a batch. Its pieces' places in `log_probs` are filled in."""
         current, found = self._from_rows([table.shares for table in self._tables]), []
         for resumed, places, sample in batch:
             own = current._replace(initial=current.initial[int(resumed)])
-            counts, log_probs[places] = e_step(own, sample.encoded, sample.weights, sample.finished)
+            words = sample.encoded, sample.weights, sample.finished
+            counts, log_probs[places] = e_step(own, *words, single=True)
             initial = np.zeros_like(current.initial)
             initial[int(resumed)] = counts.initial
             found.append(_in_rows(counts._replace(initial=initial)))
