@@ -29,7 +29,7 @@ from learning.ensemble.candidates import (
     SampledRun,
 )
 from learning.ensemble.scheduler import USUAL_TASKS, Scheduler, Standing, Task
-from learning.ensemble.stacking import Stack, stack
+from learning.ensemble.stacking import Stack, informed_prior, stack
 from learning.progress import report
 
 _T = TypeVar("_T")
@@ -40,6 +40,7 @@ _USUAL_TEXT = 1_000_000  # tokens; up to here a run is lengthened by what it gai
 # The work that may be spent for little gain. A longer text than this measures gains more surely.
 _PATIENCE, _PATIENT_TEXT = 60_000_000, 400_000
 _WORTHWHILE, _WORTHWHILE_A_TOKEN = 3.0, 1.5e-4  # the nats that a round has to gain
+_LONG_TEXT, _AGREEMENT = 600_000, 2.0  # tokens, and a multiple of that gain
 _LEAST_GAIN = 1.0  # the nats by which a mixture must do better, to count as better
 _WORDS_TO_PROVE_DETERMINISM = 10_000
 _LEAST_LANGEVIN_WORK = 150_000  # a step costs so much in Python that less would go nowhere
@@ -77,7 +78,8 @@ class Ensemble:
         """Make rounds of runs. True if they stopped helping before all were made."""
         sizes = len(self.pieces.alphabet), supported_states(self.pieces)
         langevin = self.work >= _LEAST_LANGEVIN_WORK
-        return Scheduler(self._budget, self._patience, *sizes, langevin=langevin).run(self._round)
+        scheduler = Scheduler(self._budget, self._patience, *sizes, langevin=langevin)
+        return scheduler.run(self._round, pilot=self.pieces.n_tokens > _LONG_TEXT)
 
     def score(self, candidate: Candidate) -> float:
         """The left-out log-likelihood of one candidate, each word counting as `emphasis` says."""
@@ -94,7 +96,13 @@ class Ensemble:
 
     def weights(self) -> Floats:
         """Each candidate's weight in the best mixture so far."""
-        return self._alone(0).weights if self.memoryless() else self._stacked()[0].weights
+        if self.memoryless():
+            return self._alone(0).weights
+        found, deterministic = self._stacked()
+        if not deterministic:
+            left_out = np.array([each.left_out for each in self.candidates])
+            found = stack(left_out, self.emphasis, informed_prior(left_out, self.emphasis))
+        return found.weights
 
     def finish(self, weights: Floats) -> list[list[Model]]:
         """For each candidate that has weight, its models once it has seen every word.
@@ -131,8 +139,11 @@ class Ensemble:
             self.runs += filter(None, slots)
         (weights, score), deterministic = self._stacked()
         self.history.append(score / self.emphasis.mean())
-        final = deterministic or self.memoryless()
         unit = max(_WORTHWHILE, _WORTHWHILE_A_TOKEN * self.scored_tokens)
+        # On so much evidence, two kinds of model that agree have both found all that there is.
+        apart = abs(max(map(self.score, self.runs)) - self.score(self.ngram))
+        agreed = self.pieces.n_tokens > _LONG_TEXT and apart < _AGREEMENT * unit
+        final = deterministic or agreed or self.memoryless()
         return Standing([run.summary for run in self.runs], weights, score / unit, final)
 
     def _made(self, task: Task, job: Job) -> SampledRun:

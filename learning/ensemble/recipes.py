@@ -45,7 +45,7 @@ SCOUTS = (
 ANNEALED = (RunRecipe("Langevin", None, False, 64), RunRecipe("Langevin", None, True, 88))
 """For sources whose states the scouts could not tell apart; indexed by `factored`."""
 
-SCOUTING, REFINING, REPEATING, ANNEALING = 0.35, 0.4, 0.6, 0.8
+SCOUTING, REFINING, SPLITTING, ANNEALING, REPEATING = 0.35, 0.4, 0.6, 0.8, 1.0
 """The work of each kind of task, as a share of the allowance."""
 
 MERGE_COSTS = (8.0, 12.0, 2.0, 8.0)

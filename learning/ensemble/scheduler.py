@@ -27,6 +27,7 @@ from learning.ensemble.recipes import (
     REPEATING,
     SCOUTING,
     SCOUTS,
+    SPLITTING,
     RunRecipe,
     Sampler,
 )
@@ -84,11 +85,16 @@ class Scheduler:
         self._parents, self._merge_costs = set[int](), cycle(MERGE_COSTS)
         self._annealed_again = False  # a third random start seldom beats refining the first two
 
-    def run(self, perform: Callable[[list[Task]], Standing]) -> bool:
-        """Have rounds performed. True if they stopped helping before the budget was spent."""
-        if not (tasks := self._fitted(SCOUTS, SCOUTING)):
+    def run(self, perform: Callable[[list[Task]], Standing], *, pilot: bool = False) -> bool:
+        """Have rounds performed. True if they stopped helping before the budget was spent.
+
+        With `pilot`, the first scout has a round to itself, for it may settle the matter.
+        """
+        tasks = self._fitted(SCOUTS, SCOUTING)
+        first = int(pilot and len(tasks) > 1)
+        if not tasks or (first and perform(tasks[:first]).final):
             return True
-        standing, done, idle, length = perform(tasks), len(tasks), 0.0, 1.0
+        standing, done, idle, length = perform(tasks[first:]), len(tasks), 0.0, 1.0
         tasks = self._annealed(standing)
         while not standing.final:
             # While the n-gram has weight, no one run explains the words, and any other may help.
@@ -141,7 +147,7 @@ class Scheduler:
         claims = np.outer(1 / (2 * np.arange(count) + 1), weights).ravel()
         picks = [at % len(runs) for at in np.argsort(-claims)[:count].tolist() if claims[at]]
         tasks = [self._child(at, runs[at], refine=self._langevin and refinable[at]) for at in picks]
-        return [task._replace(share=length * task.share) for task in tasks]
+        return [task._replace(share=min(length * task.share, REPEATING)) for task in tasks]
 
     def _child(self, number: int, parent: RunSummary, *, refine: bool) -> Task:
         recipe, first_pick = parent.recipe, number not in self._parents
@@ -154,7 +160,7 @@ class Scheduler:
         if refine and (first_pick or (recipe.sampler == "Langevin" and self._annealed_again)):
             if parent.sampler == "Gibbs":
                 return Task(replace(recipe, n_states=0), REFINING, number)
-            return Task(replace(recipe, n_states=grown("Langevin")), REPEATING, number)
+            return Task(replace(recipe, n_states=grown("Langevin")), SPLITTING, number)
         self._annealed_again |= recipe.sampler == "Langevin"
         repeat = replace(recipe, start=recipe.repeat_start, n_states=grown(recipe.sampler))
         repeat = replace(repeat, deterministic=False, merge_cost=next(self._merge_costs))

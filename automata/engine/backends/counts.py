@@ -62,7 +62,7 @@ def expected_counts(
     readout, sums = count_uses(tables, transposed_rows(tables), words.trie, masses)
     log_probs, unsafe = word_logs(readout, places, finished)
     blocks = sums.matrices.reshape(-1, sums.block_rows, sums.matrices.shape[1])
-    moves = blocks[:, :size, :size] * operators.transitions
+    moves = np.multiply(blocks[:, :size, :size], operators.transitions, dtype=np.float64)
     vectors, emissions = (
         own[:, :size].astype(np.float64) for own in (sums.vectors, sums.emissions)
     )

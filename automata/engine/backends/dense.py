@@ -16,6 +16,7 @@ from automata.engine.dense.passes import read_nodes, word_logs
 from automata.engine.dense.single_word import fill_posteriors, read_word, step_in_logs
 from automata.engine.dense.tables import make_tables, matrices_of, transposed_rows
 from automata.engine.dense.viterbi import Decoder
+from automata.engine.simd.vectors import Rows
 from automata.engine.sparse.graph import Graph
 from automata.engine.threads import in_order
 from automata.semirings.base import AnyOrdered
@@ -158,7 +159,7 @@ class DenseBackend(HiddenStateBackend):
         return Words(symbols + GAP, words.offsets)
 
     @cached_property
-    def _transposed(self) -> Floats:
+    def _transposed(self) -> Rows:
         """The matrices as the backward passes read them."""
         return transposed_rows(self.tables)
 

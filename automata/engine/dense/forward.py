@@ -222,7 +222,7 @@ def _rescale(
     if error != 0 or low < FLOOR or entry(scales, parent, LEAST) * least_weight < FLOOR:
         error, lowest = error * growth + _LOSS, low
         for state in range(size):
-            lowest = min(lowest, abs(entry(alpha, row, state)))
+            lowest = min(lowest, abs(float(entry(alpha, row, state))))
         if lowest >= max(error * _MARGIN, FLOOR):
             error = 0.0
     if 0 < high < (_SMALL if lanes(alpha) == LANES else _SMALL_SINGLE) or high > _LARGE:

@@ -82,7 +82,7 @@ def _copied(array: Floats, rows: _Rows) -> _Rows:
     return rows
 
 
-def matrices_of(tables: DenseModel) -> Floats:
+def matrices_of(tables: DenseModel) -> Rows:
     """A view of the matrices without their padding, indexed [matrix, source, target]."""
     size, (rows, width) = tables.n_states, tables.matrices.shape
     return tables.matrices.reshape(rows // (size or 1), size, width)[:, :, :size]

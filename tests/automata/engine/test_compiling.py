@@ -147,6 +147,14 @@ for package in (automata, learning):
                     if isinstance(value, Dispatcher):
                         print(name, fingerprint(value))
 """
+LOADING = """
+from numba.core.base import BaseContext
+from automata.engine.simd.jit import load_cached_kernels
+
+BaseContext.refresh = None
+load_cached_kernels()
+print("loaded")
+"""
 
 
 def test_the_key_of_every_kernel_is_the_same_in_another_process():
@@ -157,3 +165,9 @@ def test_the_key_of_every_kernel_is_the_same_in_another_process():
     first = keys("1")
     assert len(first) > 20
     assert first == keys("2")
+
+
+def test_every_cached_kernel_loads_without_the_compiler():
+    # A symbol that only the compiler's modules provide would abort the process.
+    output = subprocess.check_output([sys.executable, "-c", KEYS + LOADING], text=True)
+    assert output.split()[-1] == "loaded"

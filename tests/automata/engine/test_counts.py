@@ -9,6 +9,7 @@ from automata.engine.backends.counts import expected_counts
 from automata.engine.dense.passes import read_nodes
 from automata.storage.factored import Factored
 from learning import Sample
+from learning.estimation.parameters import Parameters
 from tests.support.reference import log_forward_backward, random_model
 
 
@@ -32,9 +33,10 @@ def textbook_counts(model, sample, finished):
     return initial, final, arcs, np.zeros((0, n)), log_probs
 
 
-def counts_of(model, sample):
+def counts_of(model, sample, **options):
     arrays = model.initial, model.operators, model.final
-    return expected_counts(*arrays, sample.encoded, sample.weights, sample.finished & model.stops)
+    words = sample.encoded, sample.weights, sample.finished & model.stops
+    return expected_counts(*arrays, *words, **options)
 
 
 def assert_as_textbook(model, sample):
@@ -58,6 +60,20 @@ def random_sample(lengths, k):
 def test_counts_match_forward_backward_in_logs(kind, n, zeros):
     sample = random_sample(np.arange(60) % 7, 3)
     assert_as_textbook(random_model(kind, n, 3, zeros=zeros), sample)
+
+
+@pytest.mark.parametrize("kind", [PFA, StoppingHMM])
+@pytest.mark.parametrize("n", [1, 9, 17, 50, 70])
+@pytest.mark.parametrize("floor", [0.1, 1e-10])
+def test_single_precision_is_enough_where_no_probability_is_zero(kind, n, floor):
+    random = np.random.default_rng(n)
+    shapes = n, n, (3, n, n) if kind is PFA else (n, n), (3, n)
+    counts = Parameters(*(floor + (random.random(shape) < 0.2) for shape in shapes))
+    model = counts.normalised().model(Sample([range(3)]).alphabet)
+    sample = random_sample([*np.arange(40) % 7, 512], 3)
+    expected = textbook_counts(model, sample, sample.finished)
+    for ours, theirs in zip(counts_of(model, sample, single=True), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["pfa", "hmm", "stopping"])

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -5,6 +6,8 @@ import pytest
 
 from automata import END, PFA, InvalidSample, InvalidSetting
 from learning import NGram, Sample, check_learner, learn, log_loss
+from learning.bayes.work import Abandoned
+from learning.ensemble.ensemble import Ensemble
 from learning.progress import reporting
 from tests.support.sources import deterministic, drawn, hmm, stopping_hmm
 
@@ -96,7 +99,9 @@ def test_the_seed_matters():
 
 @pytest.mark.parametrize("average", [True, False])
 @pytest.mark.parametrize("chains", [0, 2])
-def test_an_interrupt_returns_the_best_so_far(average, chains):
+def test_an_interrupt_returns_the_best_so_far(average, chains, monkeypatch):
+    monkeypatch.setenv("AUTOMATA_THREADS", "1")
+
     def interrupt(stage, done, _total):
         if (stage, done) == ("chains", chains):
             raise KeyboardInterrupt
@@ -108,6 +113,40 @@ def test_an_interrupt_returns_the_best_so_far(average, chains):
     assert len(fit.trials) == 1 + chains
     assert average or fit.model.n_states < 30
     assert log_loss(fit.model, train) < log_loss(stopping_hmm(), train) + 0.05
+
+
+def test_an_interrupt_keeps_runs_that_finished_before_their_turn(monkeypatch):
+    monkeypatch.setenv("AUTOMATA_THREADS", "2")
+    make, last_begun = Ensemble._made, threading.Event()
+
+    def first_is_slow(ensemble, task, job):
+        if task.recipe.start == "splitting":
+            assert last_begun.wait(600)
+            raise KeyboardInterrupt
+        if task.recipe.start == "state merging":
+            last_begun.set()
+            assert job.abandon.wait(600)
+            raise Abandoned
+        return make(ensemble, task, job)
+
+    monkeypatch.setattr(Ensemble, "_made", first_is_slow)
+    fit = learn(drawn(stopping_hmm, 300), effort=0.1)
+    assert not fit.converged
+    assert [trial.settings.get("start") for trial in fit.trials] == [None, "online EM", "online EM"]
+
+
+def test_words_without_memory_get_only_the_scouts():
+    random = np.random.default_rng(0)
+    words = [random.zipf(1.5, size).clip(max=30) for size in random.geometric(0.1, 400) - 1]
+    fit = learn(words, effort=0.2)
+    assert (len(fit.trials), fit.model.n_states, fit.converged) == (5, 1, True)
+
+
+def test_one_run_is_enough_where_it_agrees_with_the_ngram_on_a_long_word():
+    flips = np.random.default_rng(0).random(700_000) < 0.45
+    fit = learn([(np.cumsum(flips) % 2).tolist()], effort=0.2)
+    assert (len(fit.trials), fit.converged) == (2, True)
+    assert fit.model.next_symbol([0, 0, 1])[0] == pytest.approx(0.45, abs=0.005)
 
 
 @pytest.mark.parametrize(
