@@ -6,8 +6,8 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 
 from automata.algebra.properties import is_deterministic, is_stochastic, never_stops
+from automata.algebra.queries.probability import expected_length
 from automata.algebra.totals.convergence import convergence
-from automata.algebra.totals.expectations import expected_length
 from automata.errors import AutomataError
 from automata.models.emissions.hmm import EmissionHMM
 from automata.models.ma import AnyModel

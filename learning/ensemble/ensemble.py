@@ -39,7 +39,8 @@ _FEWEST_TASKS = 6
 _USUAL_TEXT = 1_000_000  # tokens; up to here a run is lengthened by what it gains, not by the text
 # The work that may be spent for little gain. A longer text than this measures gains more surely.
 _PATIENCE, _PATIENT_TEXT = 60_000_000, 400_000
-_WORTHWHILE, _WORTHWHILE_A_TOKEN = 3.0, 1.5e-4  # the nats that a round has to gain
+# The nats that a round has to gain. Less than what cutting long words loses is not worth seeking.
+_WORTHWHILE, _WORTHWHILE_A_TOKEN, _WORTHWHILE_A_CUT = 3.0, 1.5e-4, 0.5
 _LONG_TEXT, _AGREEMENT = 600_000, 2.0  # tokens, and a multiple of that gain
 _LEAST_GAIN = 1.0  # the nats by which a mixture must do better, to count as better
 _WORDS_TO_PROVE_DETERMINISM = 10_000
@@ -67,6 +68,10 @@ class Ensemble:
         searched = _SEARCHED_EMPHASIS if withheld.any() else 1.0
         self.emphasis = pieces.copy_weights * (withheld + searched * (1 - withheld))
         self.scored_tokens = float((self.emphasis * pieces.by_word(pieces.sizes)).sum())
+        a_token = max(
+            _WORTHWHILE_A_TOKEN, _WORTHWHILE_A_CUT * pieces.text.resumed.sum() / pieces.n_tokens
+        )
+        self._worthwhile = max(_WORTHWHILE, a_token * self.scored_tokens) / max(1, effort)
         self.ngram, self.runs = NGramCandidate(sample, pieces), list[SampledRun]()
         self.history: list[float] = []
 
@@ -139,12 +144,12 @@ class Ensemble:
             self.runs += filter(None, slots)
         (weights, score), deterministic = self._stacked()
         self.history.append(score / self.emphasis.mean())
-        unit = max(_WORTHWHILE, _WORTHWHILE_A_TOKEN * self.scored_tokens)
         # On so much evidence, two kinds of model that agree have both found all that there is.
         apart = abs(max(map(self.score, self.runs)) - self.score(self.ngram))
-        agreed = self.pieces.n_tokens > _LONG_TEXT and apart < _AGREEMENT * unit
+        agreed = self.pieces.n_tokens > _LONG_TEXT and apart < _AGREEMENT * self._worthwhile
         final = deterministic or agreed or self.memoryless()
-        return Standing([run.summary for run in self.runs], weights, score / unit, final)
+        summaries = [run.summary for run in self.runs]
+        return Standing(summaries, weights, score / self._worthwhile, final)
 
     def _made(self, task: Task, job: Job) -> SampledRun:
         recipe, job = task.recipe, job._replace(work=task.share * job.work)
@@ -160,10 +165,8 @@ class Ensemble:
         mixed = stack(np.array([each.left_out for each in self.candidates]), self.emphasis)
         if len(self.emphasis) >= _WORDS_TO_PROVE_DETERMINISM:
             for index, run in enumerate(self.runs, 1):
-                if (
-                    run.recipe.deterministic
-                    and self.score(run) > mixed.log_likelihood - _LEAST_GAIN
-                ):
+                level = self.score(run) > mixed.log_likelihood - _LEAST_GAIN
+                if run.recipe.deterministic and level:
                     return self._alone(index), True
         return mixed, False
 

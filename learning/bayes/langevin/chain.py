@@ -21,7 +21,7 @@ _MOST_MOVE_DENSITY, _MOST_OUTCOME_DENSITY = 0.5, 0.8
 # Work, as measured beside a Gibbs chain's.
 _TOKEN_COST, _PAIR_COST, _CELL_COST, _STEP_COST = 0.07, 1 / 4800, 0.06, 800.0
 _DENSE_COST, _FEWEST_CHARGED = 1.5, 44
-_TRIAL_TOKENS, _TRIAL_SHARE = 75_000, 0.25  # the least on which a merge is tried
+_TRIAL_TOKENS = 75_000  # on which a merge is tried
 
 
 class LangevinChain:
@@ -88,8 +88,7 @@ class LangevinChain:
 
     def log_likelihood(self, counts: Parameters) -> float:
         """Of the pieces, under the automaton with these proportions; estimated if they are many."""
-        share = max(_TRIAL_SHARE, _TRIAL_TOKENS / self.n_tokens)
-        batches = self._batches[: math.ceil(share * len(self._batches))]
+        batches = self._batches[: math.ceil(len(self._batches) * _TRIAL_TOKENS / self.n_tokens)]
         logs = self.pieces.log_probs([part for batch in batches for part in batch], counts)
         return float(logs.sum()) * len(self._batches) / len(batches)
 

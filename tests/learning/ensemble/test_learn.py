@@ -143,10 +143,10 @@ def test_words_without_memory_get_only_the_scouts():
 
 
 def test_one_run_is_enough_where_it_agrees_with_the_ngram_on_a_long_word():
-    flips = np.random.default_rng(0).random(700_000) < 0.45
+    flips = np.random.default_rng(0).random(700_000) < 0.2
     fit = learn([(np.cumsum(flips) % 2).tolist()], effort=0.2)
     assert (len(fit.trials), fit.converged) == (2, True)
-    assert fit.model.next_symbol([0, 0, 1])[0] == pytest.approx(0.45, abs=0.005)
+    assert fit.model.next_symbol([0, 1] * 5)[0] == pytest.approx(0.2, abs=0.005)
 
 
 @pytest.mark.parametrize(
