@@ -2,27 +2,32 @@
 
 import ast
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SOURCES = {
-    path.relative_to(ROOT).as_posix(): list(ast.walk(ast.parse(path.read_text("utf-8"))))
-    for package in ("automata", "learning")
-    for path in (ROOT / package).rglob("*.py")
-}
 ABSTRACT = {"Storage", "Family", "Semiring", "Semifield", "Field", "Ordered"}
 ABSTRACT |= {"FloatSemiring", "FlintField", "FractionFree", "Derived", "Paired"}
 
 
-def classes(folder=""):
+@cache
+def sources():
+    """The kinds of node that these tests look at, in each file."""
+    kinds = ast.ClassDef, ast.MatchClass, ast.Call, ast.Compare
     return [
-        node
-        for path, nodes in SOURCES.items()
-        for node in nodes
-        if path.startswith(folder) and isinstance(node, ast.ClassDef)
+        (path.relative_to(ROOT).as_posix(), node)
+        for package in ("automata", "learning")
+        for path in (ROOT / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, kinds)
     ]
+
+
+@cache
+def classes():
+    return [node for _, node in sources() if isinstance(node, ast.ClassDef)]
 
 
 def descendants(name):
@@ -38,8 +43,7 @@ def names_in(*nodes):
 def found_outside(folder, is_fault):
     return [
         f"{path}:{node.lineno}"
-        for path, nodes in SOURCES.items()
-        for node in nodes
+        for path, node in sources()
         if not path.startswith(folder) and is_fault(node)
     ]
 

@@ -12,10 +12,11 @@ from automata.models.stochastic import PFA
 from automata.semirings.floats import NonNegative
 from automata.settings import check_choice, check_integer
 from learning.bayes.work import check_effort
-from learning.data.sample import training_sample
+from learning.data.sample import Sample, training_sample
 from learning.ensemble.ensemble import Ensemble
 from learning.ensemble.imputation import without_gaps
 from learning.ensemble.results import mixed_model, single_model
+from learning.estimation.blas import one_blas_thread
 from learning.fit import Fit, Trial
 
 _NAME = "The default learner"
@@ -57,6 +58,11 @@ def learn(
     check_effort(effort)
     check_choice("average", average, (True, False))
     sample = training_sample(words, gaps=True)
+    with one_blas_thread():
+        return _learnt(sample, seed, effort, average=average)
+
+
+def _learnt(sample: Sample, seed: int, effort: float, *, average: bool) -> Fit[PFA[NonNegative]]:
     if sample.encoded.has_gaps:
         sample, interrupted = without_gaps(sample, seed, effort)
         if interrupted:

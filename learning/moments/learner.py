@@ -23,10 +23,10 @@ from learning.data.cross_validation import CrossValidation
 from learning.data.metrics import Scorer, log_loss, word_error_rate
 from learning.data.sample import Sample, training_sample
 from learning.data.selection import CRITERIA, Criterion, Settings, sizes_up_to
+from learning.estimation.blas import one_blas_thread
 from learning.estimation.parameters import Parameters
 from learning.fit import Fit, Trial
 from learning.moments.basis import DEFAULT_SIZE, Basis, as_basis
-from learning.moments.blas import one_blas_thread
 from learning.moments.hankel import SERIES, Hankel, Series, check_counted, estimate_hankel
 from learning.moments.subspace import Subspace
 

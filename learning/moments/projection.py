@@ -24,8 +24,8 @@ from automata.models.ma import MA, AnyModel, parts_of
 from automata.models.stochastic import PFA, Process, StoppingHMM
 from automata.semirings.floats import REAL, NonNegative, Real
 from automata.settings import check_integer, check_number
+from learning.estimation.blas import one_blas_thread
 from learning.estimation.parameters import Parameters
-from learning.moments.blas import one_blas_thread
 from learning.moments.distillation import distilled, towards_uniform
 from learning.moments.nonnegative import combinations, extreme_rows
 from learning.moments.normalising import damped_backward_weights, normalised

@@ -28,8 +28,8 @@ from automata.settings import check_integer
 from automata.storage.dense import Dense
 from learning.data.sample import Sample, training_sample
 from learning.data.selection import Selection, sizes_up_to
+from learning.estimation.blas import one_blas_thread
 from learning.fit import Fit
-from learning.moments.blas import one_blas_thread
 from learning.moments.learner import MOST_STATES
 from learning.moments.predictive_states import PSREstimate, Regression, Runs
 

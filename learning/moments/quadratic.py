@@ -26,8 +26,8 @@ from automata.storage.dense import Dense
 from learning.data.distinct import Distinct, distinct
 from learning.data.sample import Sample, training_sample
 from learning.data.selection import Selection, sizes_up_to
+from learning.estimation.blas import one_blas_thread
 from learning.fit import Fit, Trial
-from learning.moments.blas import one_blas_thread
 from learning.moments.hankel import Hankel, estimate_hankel
 from learning.moments.learner import subsample
 from learning.moments.square_likelihood import Amplitudes, Optimum, maximise, nearly_real

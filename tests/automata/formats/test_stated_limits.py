@@ -18,6 +18,7 @@ MODULES += [labels, document, polynomials, text]
 @pytest.mark.parametrize("module", MODULES)
 def test_the_manual_states_every_limit(module):
     stated = re.findall(r"^\| .* \| ([\d,]+)", PAGE.read_text("utf-8").split("## Limits")[1], re.M)
+    stated += re.findall(r"\| ([\d,]+) steps", PAGE.with_name("algebra.md").read_text("utf-8"))
     values = {f"{value:,}" for name, value in vars(module).items() if name.startswith("MAX_")}
     assert values
     assert values <= set(stated)

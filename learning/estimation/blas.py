@@ -1,4 +1,8 @@
-"""Holds BLAS to one thread. How it cuts up its sums depends on the count, and a fit must not."""
+"""Holds BLAS to one thread.
+
+How it cuts up its sums depends on the count, and a fit must not. Its idle threads also spin, which
+takes the processor from ours.
+"""
 
 import threading
 from collections.abc import Iterator
