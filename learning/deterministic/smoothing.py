@@ -51,6 +51,8 @@ def tuned(rows: FeatureRows, weights: Floats, uniform: float, order: int) -> Flo
     """
     from scipy.optimize import minimize
 
+    from learning.estimation.blas import one_blas_thread
+
     bands = np.searchsorted(_BANDS, np.arange(order), side="right")
     shape = (bands[-1] + 2, N_KINDS + 1, len(_START))
     # Effects that many rows bear on take smaller steps, which evens out the curvature.
@@ -82,13 +84,14 @@ def tuned(rows: FeatureRows, weights: Floats, uniform: float, order: int) -> Flo
         gradient = (_PRIOR_PRECISION * effects - gathered(gradients * table)) * steps
         return _PRIOR_PRECISION * float((effects**2).sum()) / 2 - gain, gradient.ravel()
 
-    result = minimize(
-        objective,
-        np.zeros(math.prod(shape)),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxfun": _MOST_EVALUATIONS, "ftol": 3e-6},
-    )
+    with one_blas_thread():
+        result = minimize(
+            objective,
+            np.zeros(math.prod(shape)),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxfun": _MOST_EVALUATIONS, "ftol": 3e-6},
+        )
     return np.exp(logs_of(result.x.reshape(shape) * steps))
 
 
