@@ -19,6 +19,7 @@ from automata import (
     counterexample,
     equivalent,
     hankel_rank,
+    is_deterministic,
     laws,
 )
 from automata.algebra.queries.covers import Covering
@@ -93,6 +94,8 @@ def test_every_shape_turns_up_in_100_examples(family):
 def test_a_shape_can_be_asked_for(family, shape):
     for model in drawn(family(semiring=RATIONAL, shape=shape, min_states=6, storage="dense"), 15):
         found = shapes_of(model, long=1)
+        if is_deterministic(model):  # even if it accepts no word, and so has no other shape
+            found.add("deterministic")
         assert shape in found or (shape == "sparse" and len(model.arcs()) <= 2 * model.n_states)
 
 

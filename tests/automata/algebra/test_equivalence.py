@@ -241,6 +241,13 @@ def test_a_users_field_is_minimised(model):
     laws.check_minimise(model)
 
 
+def test_a_float_model_is_minimised_where_a_zero_weight_then_needs_cancellation():
+    a = [[-0.5, 1, 0, 1], [0, 0, 0, 0], [0, 0, 1, 0.5], [-0.5, 1, 0, 1]]
+    b = [[0, 0.5, 0, 0], [0, 0.5, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]]
+    model = MA(REAL, [0, 0, 1, 0], [1.5, 0.5, 0, 1], {"a": a, "b": b})
+    assert minimise(model).n_states == minimise(model.over(RATIONAL)).n_states == 3
+
+
 @pytest.mark.parametrize(("size", "labels"), [(3, "ab"), (20, "a"), (45, "abc")])
 @pytest.mark.parametrize("condition", [1, 1e2, 1e4, 1e6])
 def test_floats_in_an_ill_conditioned_basis(size, labels, condition):

@@ -26,6 +26,8 @@ from automata.models.unpairing import unpaired_parts
 from automata.semirings.floats import REAL
 from automata.storage.dense import Dense
 
+_SHORT_BITS = 16
+
 
 def float_minimal(model: Parts, tolerance: float) -> Parts:
     """The smallest model found with the series of one over `REAL` or the complex numbers."""
@@ -69,6 +71,7 @@ def _projections(model: Parts, tolerance: float, unsigned: bool) -> Iterator[Par
         moduli = scaled.mapped(REAL, np.abs)
         _drop_cancelled(matrices, successors(np.abs(rows), moduli.operators)[:, :, pivots])
         _drop_cancelled(final, np.abs(rows) @ moduli.final)
+        matrices, final = _snapped(matrices), _snapped(final)
         if not unsigned:  # nothing would show afterwards that such a matrix is only rounding error
             matrices[np.abs(matrices).max(axis=(1, 2), initial=0) <= ROUNDING * sizes] = 0
         smaller = Parts(
@@ -80,3 +83,10 @@ def _projections(model: Parts, tolerance: float, unsigned: bool) -> Iterator[Par
 def _drop_cancelled(sums: Weights, moduli: Weights) -> None:
     """Make zero, in place, the sums whose terms cancel but for rounding."""
     sums[np.abs(sums) <= ROUNDING * moduli] = 0
+
+
+def _snapped(weights: Weights) -> Weights:
+    """Weights within rounding of a short binary fraction become it, so that they cancel exactly."""
+    units = np.ldexp(1.0, np.maximum(np.frexp(np.abs(weights))[1] - _SHORT_BITS, -1000))
+    short = np.round(weights / units) * units
+    return np.where(np.abs(short - weights) <= ROUNDING * np.abs(weights), short, weights)
