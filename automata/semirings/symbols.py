@@ -180,6 +180,15 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         self.symbols = public.symbols
         self.ratio = lru_cache(1 << 14)(self._parse)
         self._assumes = any(len(symbol.assumptions0) > 1 for symbol in self.symbols)
+        self._not_real = [symbol for symbol in self.symbols if symbol.is_real is False]
+
+    def _check_real(self) -> None:
+        """Signs and moduli are worked out for real values."""
+        for symbol in self._not_real:
+            raise SemiringError(
+                f"{symbol} is declared not to be real, but sums over cycles need real symbols; "
+                "write x + I*y in its place"
+            )
 
     def coerce(self, value: object) -> Ratio:
         if isinstance(value, Ratio):
@@ -209,6 +218,7 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
         return quotient(_checked(ratio).numerator, ratio.denominator, self.symbols)
 
     def is_positive(self, value: Ratio) -> bool:
+        self._check_real()
         if value.has_roots or not value or (self._assumes and self._is_negative(value)):
             return False
         # The last terms decide if each symbol is far smaller than the next.
@@ -277,6 +287,7 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
 
     def _inequalities(self, factors: list[list[Ratio]]) -> Iterator[fmpz_mpoly]:
         """Polynomials that are all positive where the factors are stable and assumptions hold."""
+        self._check_real()
         for symbol, unknown in zip(self.symbols, self.ring.gens(), strict=True):
             if symbol.is_nonnegative or symbol.is_nonpositive:
                 yield unknown if symbol.is_nonnegative else -unknown
@@ -295,6 +306,7 @@ class SymbolicRatios(RationalFunctions, Ordered[Ratio]):
 
     def modulus_under_one(self, number: Ratio) -> sympy.logic.boolalg.Boolean:
         """That the modulus is below one; true or false if the symbols' assumptions settle it."""
+        self._check_real()
         if not _is_real(number):
             number *= conjugate(number)
         if number.is_number():

@@ -16,6 +16,7 @@ from automata import (
     RATIONAL,
     Divergent,
     LimitExceeded,
+    SemiringError,
     convergence,
     expected_length,
     prefix_series,
@@ -230,3 +231,15 @@ def test_one_point_is_tried_between_each_two_roots(roots, square):
     points = list(inequalities._between_roots(polynomial, lambda steps: None))
     assert not roots & set(points)
     assert [sum(root < own for root in roots) for own in points] == list(range(len(roots) + 1))
+
+
+def test_an_imaginary_symbol_is_refused_on_a_cycle_and_the_way_round_works():
+    z = sympy.Symbol("z", imaginary=True)
+    loop = MA(symbolic(z), [1], [1], {"a": [[1 + z**2]]})  # it converges at z = I/2
+    for call in (convergence, total_weight):
+        with pytest.raises(SemiringError, match="z is declared not to be real"):
+            call(loop)
+    assert total_weight(MA(symbolic(z), [1, 0], [0, 1], {"a": [[0, z], [0, 0]]})) == z
+    rewritten = convergence(loop.over(symbolic(p), at={z: sympy.I * p}))
+    assert rewritten.total == 1 / p**2
+    assert rewritten.condition.subs(p, sympy.Rational(1, 2))
