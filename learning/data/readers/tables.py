@@ -16,12 +16,13 @@ from automata.alphabet import Label
 from automata.arrays import Codes, Flags, Indices, Weights
 from automata.errors import FormatError, Message
 from learning.data.readers.batches import Interner
-from learning.data.readers.columns import Roles
+from learning.data.readers.columns import Roles, folded
 from learning.data.readers.labels import is_blank
 from learning.data.readers.text import quoted
 
 Cells: TypeAlias = Sequence[Any] | Weights
 
+_TOTALS = {"total", "totals", "grand total"}
 _NOT_AVAILABLE = '; pandas reads the text "NA" as missing, unless given keep_default_na=False'
 
 
@@ -90,6 +91,8 @@ class TableRows:
             self._numbers = self._numbers[kept]
             self._columns = {at: column.take(kept) for at, column in self._columns.items()}
             self.orders = [_taken(cells, kept) for cells in self.orders]
+        for index in roles.case if len(self) > 1 else ():
+            self._check_last_is_case(self[index])
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -116,6 +119,15 @@ class TableRows:
         cells = [map(part.values.__getitem__, part.codes.tolist()) for part in parts]
         codes = interner(zip(*cells, strict=True))
         return Column(tuple(part.name for part in parts), interner.values, codes)
+
+    def _check_last_is_case(self, cases: Column) -> None:
+        """Refuse a spreadsheet's row of totals. Skipping it could lose a case of that name."""
+        last = cases.codes[-1]
+        if folded(cases.values[last]).rstrip(":") in _TOTALS and last not in cases.codes[:-1]:
+            raise FormatError(
+                f"{self.place(-1)}: the last row is named {quoted(cases.values[last])}, so it may "
+                "sum the others; remove it, or if it is a case, move it up or rename it"
+            )
 
     def _repeats(self, indices: list[int]) -> Flags:
         """The repeated headers. Without ids, such a row is a word if others use its labels too."""

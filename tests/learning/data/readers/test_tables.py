@@ -470,3 +470,17 @@ def test_a_formula_needs_no_value_in_a_title_or_an_unused_column():
 
     book = workbook({"Log": [[], ["id", "step", "note"], [1]]}, add)
     assert list(read_sample(book, case="id", symbol="step")) == [("pay",)]
+
+
+@pytest.mark.parametrize("last", ["Total,,2", "TOTAL:,2,2", "Grand Total,,", "Total,a,b\n,,"])
+def test_a_row_of_totals_is_not_read_as_a_case(last):
+    table = f"id,Jan,Feb\n1,a,b\n2,b,b\n{last}\n"
+    with pytest.raises(FormatError, match="line 4: the last row is named"):
+        read_sample(io.StringIO(table), case="id", columns="Jan:Feb")
+
+
+def test_a_case_may_be_named_total():
+    wide = read_sample(io.StringIO("id,Jan\nTotal,a\nShell,b\n"), case="id", columns="Jan")
+    log = read_sample(io.StringIO("id,do\nShell,b\nTotal,a\nTotal,b\n"), case="id", symbol="do")
+    assert dict(zip(wide.ids, wide, strict=True)) == {"Total": ("a",), "Shell": ("b",)}
+    assert dict(zip(log.ids, log, strict=True)) == {"Total": ("a", "b"), "Shell": ("b",)}
