@@ -248,6 +248,16 @@ def test_a_float_model_is_minimised_where_a_zero_weight_then_needs_cancellation(
     assert minimise(model).n_states == minimise(model.over(RATIONAL)).n_states == 3
 
 
+def test_a_float_model_is_minimised_where_thirds_must_cancel():
+    a = [[0.5, 1, 0, 0], [0, 1, 1, -0.5], [0, 0, 0, 0], [0, 1, 1, -0.5]]
+    b = [[0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 1 / 3, 0], [0, 0, 1 / 3, 0]]
+    model = MA(REAL, [1, 0, 0, 0], [0, 1, 1 / 3, 4 / 3], {"a": a, "b": b})
+    small = minimise(model)
+    assert small.n_states == 3  # the last state is the sum of the two before it
+    for word in all_words("ab", 6):
+        assert small(word) == pytest.approx(model(word), rel=1e-12, abs=0)
+
+
 @pytest.mark.parametrize(("size", "labels"), [(3, "ab"), (20, "a"), (45, "abc")])
 @pytest.mark.parametrize("condition", [1, 1e2, 1e4, 1e6])
 def test_floats_in_an_ill_conditioned_basis(size, labels, condition):

@@ -27,6 +27,7 @@ from automata.semirings.floats import REAL
 from automata.storage.dense import Dense
 
 _SHORT_BITS = 16
+_ODD_DENOMINATOR = 9 * 25 * 7  # of the fractions that people write
 
 
 def float_minimal(model: Parts, tolerance: float) -> Parts:
@@ -86,7 +87,7 @@ def _drop_cancelled(sums: Weights, moduli: Weights) -> None:
 
 
 def _snapped(weights: Weights) -> Weights:
-    """Weights within rounding of a short binary fraction become it, so that they cancel exactly."""
+    """Weights within rounding of a short fraction become it, so that they cancel exactly."""
     units = np.ldexp(1.0, np.maximum(np.frexp(np.abs(weights))[1] - _SHORT_BITS, -1000))
-    short = np.round(weights / units) * units
+    short = np.round(weights / units * _ODD_DENOMINATOR) / _ODD_DENOMINATOR * units
     return np.where(np.abs(short - weights) <= ROUNDING * np.abs(weights), short, weights)
