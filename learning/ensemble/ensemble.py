@@ -145,7 +145,8 @@ class Ensemble:
         (weights, score), deterministic = self._stacked()
         self.history.append(score / self.emphasis.mean())
         # On so much evidence, two kinds of model that agree have both found all that there is.
-        apart = abs(max(map(self.score, self.runs)) - self.score(self.ngram))
+        # A tie can be chance: they agree only if the mixture does no better than either.
+        apart = score - min(max(map(self.score, self.runs)), self.score(self.ngram))
         agreed = self.pieces.n_tokens > _LONG_TEXT and apart < _AGREEMENT * self._worthwhile
         final = deterministic or agreed or self.memoryless()
         summaries = [run.summary for run in self.runs]

@@ -1,5 +1,6 @@
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from automata import END, PFA, InvalidSample, InvalidSetting
 from learning import NGram, Sample, check_learner, learn, log_loss
 from learning.bayes.work import Abandoned
 from learning.ensemble.ensemble import Ensemble
+from learning.ensemble.recipes import SCOUTS
+from learning.ensemble.scheduler import RunSummary
 from learning.progress import reporting
 from tests.support.sources import deterministic, drawn, hmm, stopping_hmm
 
@@ -147,6 +150,23 @@ def test_one_run_is_enough_where_it_agrees_with_the_ngram_on_a_long_word():
     fit = learn([(np.cumsum(flips) % 2).tolist()], effort=0.2)
     assert (len(fit.trials), fit.converged) == (2, True)
     assert fit.model.next_symbol([0, 1] * 5)[0] == pytest.approx(0.2, abs=0.005)
+
+
+@pytest.mark.parametrize(("spread", "agreed"), [(0, True), (1, False)])
+def test_a_run_that_only_ties_with_the_ngram_does_not_end_the_search(spread, agreed, monkeypatch):
+    random = np.random.default_rng(0)
+    words = np.cumsum(random.random((14_000, 50)) < 0.2, axis=1) % 2
+    ensemble = Ensemble(Sample(words.tolist()), 0, 1.0)
+    errors = random.normal(0, spread, len(ensemble.emphasis))
+    left_out = ensemble.ngram.left_out + errors - np.average(errors, weights=ensemble.emphasis)
+
+    def tied(task, job):
+        summary = RunSummary(task.recipe, "Gibbs", 2)
+        return SimpleNamespace(left_out=left_out, recipe=SCOUTS[0], summary=summary)
+
+    monkeypatch.setattr(ensemble, "_made", tied)
+    ensemble.explore()
+    assert (len(ensemble.runs) == 1) == agreed
 
 
 @pytest.mark.parametrize(
