@@ -27,9 +27,12 @@ def seconds(
     budget: float = 2.0,
     clock: Callable[[], float] = time.perf_counter,
 ) -> float:
-    """The least time of up to `repeats` runs, or of fewer once `budget` seconds are spent."""
+    """The least time of up to `repeats` runs, or of fewer once `budget` seconds are spent.
+
+    The first run may compile, so it is not charged to the budget.
+    """
     times: list[float] = []
-    while len(times) < repeats and sum(times) < budget:
+    while len(times) < repeats and sum(times[1:]) < budget:
         start = clock()
         job()
         times.append(clock() - start)

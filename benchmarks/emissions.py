@@ -114,7 +114,6 @@ def main() -> None:
         ours = {"EM": learner.fit, "scoring": model.log_prob, "Viterbi": model.viterbi}
         theirs, cells = {name: jobs_of(model, words) for name, jobs_of in peers.items()}, []
         for operation in _OPERATIONS:
-            ours[operation](words)
             own = timed(partial(ours[operation], words)) / (_PASSES if operation == "EM" else 1)
             best, name = min(
                 (timed(jobs[operation]), name) for name, jobs in theirs.items() if operation in jobs

@@ -54,7 +54,6 @@ def main() -> None:
         words = np.random.default_rng(1).integers(0, _SYMBOLS, (count, length))
         ours = {}
         for operation, job in our_jobs(model, words).items():
-            job()
             ours[operation] = seconds(job, budget=0.5) / (_PASSES if operation == "EM" else 1)
         for name, jobs_of in peers.items():
             if name == "pomegranate" and length > 1000:
@@ -65,8 +64,6 @@ def main() -> None:
                 if operation == "sampling":
                     few = words[: max(1, _MOST_SAMPLED // length), :_MOST_SAMPLED]
                     job, share = jobs_of(model, list(few))[operation], few.size / words.size
-                if name == "dynamax":
-                    job()
                 times[operation] = seconds(job, budget=0.5) / share
             ratios = (times[key] / ours[key] if key in times else "" for key in _OPERATIONS)
             row(n_states, f"{count:,}", f"{length:,}", name, *ratios)

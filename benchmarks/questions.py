@@ -48,14 +48,13 @@ def ask_all(path: Path, logs: Path) -> None:
 def open_cases(path: Path, logs: Path) -> None:
     """Each question, solve included, beside the next-symbol table."""
     model, prefixes = automata.load(path), prefixes_of(logs)
-    # A first call may compile, so no budget may stop at it.
-    base = seconds(lambda: model.next_symbols(prefixes, unknown="zero"), budget=math.inf)
+    base = seconds(lambda: model.next_symbols(prefixes, unknown="zero"))
     jobs = {name: partial(automata.probability, model, own) for name, own in PATTERNS.items()}
     jobs["steps left"] = partial(automata.expected_length, model)
     print(f"{model!r}, {len(prefixes):,} prefixes; next_symbols takes {base:.3f} s")
     header("Question", "Seconds", "Times next_symbols")
     for name, job in jobs.items():
-        taken = seconds(partial(job, after=prefixes, unknown="zero"), repeats=3, budget=math.inf)
+        taken = seconds(partial(job, after=prefixes, unknown="zero"), repeats=3)
         row(name, taken, taken / base)
     print(f"\nPeak memory of the process: {peak_megabytes(partial(ask_all, path, logs)):.0f} MB")
 
